@@ -1,0 +1,42 @@
+"""Writing files so that nothing is lost or left half-written."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dxm2vts.errors import InputError
+
+PathLike = str | os.PathLike[str]
+PARTIAL_PREFIX = ".dxm2vts-partial-"
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary name for a file or folder, which becomes `path` if the block succeeds and goes otherwise."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        if error.filename is not None and Path(error.filename) == partial:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+        raise
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        else:
+            partial.unlink(missing_ok=True)
+
+
+def refuse_overwriting(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    """Raise if `output` is one of `inputs`, under any name or link."""
+    output = Path(output)
+    if output.exists():
+        for source in inputs:
+            if source is not None and Path(source).exists() and output.samefile(source):
+                raise InputError(f"{output}: the output would overwrite the input {source}")

@@ -1,0 +1,1 @@
+"""Mattes: in memory, in `.dxm` files and in other tools' formats."""

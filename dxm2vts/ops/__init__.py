@@ -1,0 +1,1 @@
+"""Array primitives: the only place that knows CPU from CUDA."""

@@ -1,0 +1,65 @@
+"""How CPU kernels are compiled and spread over threads."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import numba
+import torch
+
+# Reordered sums would let results depend on the processor's vector width, so "reassoc" is left out.
+_FAST_MATH = {"nnan", "ninf", "nsz", "arcp", "contract"}
+_this_thread = threading.local()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, serial and without the GIL: Numba's own threads do not survive a fork."""
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    with suppress(RuntimeError):  # No folder is writable: compile in every process instead.
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small helper of kernels into its callers, so that their loops still vectorise."""
+    return numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, forceinline=True)(function)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="dxm2vts")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@contextmanager
+def serial() -> Iterator[None]:
+    """Keep `in_parallel` on this thread, for callers that already fill every core."""
+    before = getattr(_this_thread, "serial", False)
+    _this_thread.serial = True
+    try:
+        yield
+    finally:
+        _this_thread.serial = before
+
+
+def in_parallel(work: Callable[[int, int], object], count: int) -> None:
+    """Call `work(start, stop)` on disjoint ranges that cover `range(count)`, on as many threads as torch uses."""
+    threads = 1 if getattr(_this_thread, "serial", False) else max(1, min(count, torch.get_num_threads()))
+
+    def part(index: int) -> None:
+        with serial():
+            work(count * index // threads, count * (index + 1) // threads)
+
+    others = [_pool().submit(part, index) for index in range(1, threads)]
+    try:
+        part(0)
+    finally:
+        for other in others:
+            other.result()
