@@ -1,0 +1,49 @@
+"""Fixtures of every test. This file must import where only torch, Numba, OpenCV and pytest exist."""
+
+import os
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+import torch
+
+from dxm2vts.ops.device import cuda_obstacle
+from tests.support.shim import COMPILER, host_shim
+
+GPU = pytest.param("cuda", marks=pytest.mark.needs_cuda)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_cuda") and (obstacle := cuda_obstacle()):
+        if os.environ.get("DXM2VTS_REQUIRE_CUDA") == "1":
+            pytest.fail(f"DXM2VTS_REQUIRE_CUDA=1, but {obstacle}", pytrace=False)
+        pytest.skip(obstacle)
+
+
+def _device(name):
+    if name == "shim" and not shutil.which(COMPILER[0]):
+        pytest.skip(f"the host shim needs {COMPILER[0]}")
+    with host_shim() if name == "shim" else nullcontext():
+        yield torch.device("cuda:0" if name == "cuda" else "cpu")
+
+
+@pytest.fixture(params=["cpu", "shim", GPU])
+def backend(request):
+    """The device to put tensors on: for the CPU path, the CUDA path on the host, and the CUDA path on a GPU."""
+    yield from _device(request.param)
+
+
+@pytest.fixture(params=["shim", GPU])
+def cuda_backend(request):
+    """The CUDA path only. `with tests.support.shim.cpu_path():` gives the CPU path's answer for CPU tensors."""
+    yield from _device(request.param)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real footage and scores, which are not ours to distribute."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder

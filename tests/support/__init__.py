@@ -1,0 +1,1 @@
+"""What lets the CUDA path be tested without a GPU."""
