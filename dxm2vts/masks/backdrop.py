@@ -1,11 +1,17 @@
 """What stood behind the person: all that compositing needs to take its colour out of the edges."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
+from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 
-@dataclass(frozen=True)
+MAX_PLATE_SIDE = 48
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Backdrop:
     """Frame `t` was shot against `plates[scene[t]] * gain[t]`, stretched bilinearly over the frame."""
 
@@ -13,3 +19,62 @@ class Backdrop:
     scene: Tensor  # int32 (T,), never falling
     gain: Tensor  # float32 (T, 3), each value exact in float16
     spill: Tensor  # float32 (T,), exact in float16: how much of the backdrop's tint lies on the person's rim
+
+    def __post_init__(self) -> None:
+        expect("plates", self.plates, torch.uint8, ("S", 3, "h", "w"))
+        expect("scene", self.scene, torch.int32, ("T",), self.plates.device)
+        expect("gain", self.gain, torch.float32, (len(self), 3), self.plates.device)
+        expect("spill", self.spill, torch.float32, (len(self),), self.plates.device)
+
+    def __len__(self) -> int:
+        return len(self.scene)
+
+    def __getitem__(self, frames: FrameIndex) -> "Backdrop":
+        if isinstance(frames, slice):  # Every plate is kept: finding the unused ones would wait for the device.
+            return Backdrop(self.plates, self.scene[frames], self.gain[frames], self.spill[frames])
+        return Backdrop(self.plates, self.scene[frames], self.gain[frames], self.spill[frames]).compact()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Backdrop):
+            return NotImplemented
+        return all(map(torch.equal, self.compact()._tensors(), other.compact()._tensors()))
+
+    def __repr__(self) -> str:
+        count, _, height, width = self.plates.shape
+        return f"Backdrop({len(self)} frames, {count} of {width}x{height})"
+
+    def __reduce__(self) -> tuple[type, tuple[Tensor, ...]]:
+        return Backdrop, tuple(map(trimmed, self.compact()._tensors()))
+
+    def map(self, move: Callable[[Tensor], Tensor]) -> "Backdrop":
+        """Apply `move` to every tensor."""
+        return Backdrop(*map(move, self._tensors()))
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Backdrop":
+        return self.map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def compact(self) -> "Backdrop":
+        """The same backdrop, with one plate for each stretch of frames that share one."""
+        if len(self.plates) <= 1 or not len(self):
+            return self
+        used, stretch = torch.unique_consecutive(self.scene, return_inverse=True)
+        plates = self.plates[used]
+        is_new = torch.ones_like(used, dtype=torch.bool)
+        is_new[1:] = (plates[1:] != plates[:-1]).flatten(1).any(1)
+        return Backdrop(plates[is_new], (is_new.cumsum(0) - 1)[stretch].int(), self.gain, self.spill)
+
+    @staticmethod
+    def concat(parts: Sequence["Backdrop"]) -> "Backdrop":
+        """Join in time. The plates must be of one size."""
+        plates: list[Tensor] = []
+        scenes, offset = [], 0
+        for part in parts:
+            if not plates or part.plates is not plates[-1]:
+                offset += len(plates[-1]) if plates else 0
+                plates.append(part.plates)
+            scenes.append(part.scene + offset)
+        gain, spill = torch.cat([part.gain for part in parts]), torch.cat([part.spill for part in parts])
+        return Backdrop(torch.cat(plates), torch.cat(scenes), gain, spill).compact()
+
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return self.plates, self.scene, self.gain, self.spill

@@ -1,18 +1,215 @@
 """The person's share of every pixel of a clip."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from numbers import Integral
+from typing import Any
 
+import torch
 from torch import Tensor
+from torch.utils.data._utils.collate import default_collate_fn_map
 
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike
+from dxm2vts.masks import fingerprint as fingerprints
 from dxm2vts.masks.backdrop import Backdrop
+from dxm2vts.masks.doubt import TRUSTED, clip_confidence, clip_reason
+from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 
-TRUSTED = 0.5
+__all__ = ["TRUSTED", "Matte", "MatteBatch"]
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Matte:
+    """A clip's alpha, how far to trust it, and what compositing needs to know of the backdrop."""
+
+    alpha: Tensor  # uint8 (T, H, W), 255 = person
+    frame_confidence: Tensor  # float32 (T,), 0..1 in steps of 1/255
+    frame_doubt: Tensor  # uint8 (T,), a `Doubt`
+    backdrop: Backdrop | None
+    fingerprint: Tensor | None  # uint8 (T, 8), of the frames that were keyed
+
+    def __init__(
+        self,
+        alpha: Tensor,
+        frame_confidence: Tensor | None = None,
+        frame_doubt: Tensor | None = None,
+        backdrop: Backdrop | None = None,
+        fingerprint: Tensor | None = None,
+    ) -> None:
+        expect("alpha", alpha, torch.uint8, ("T", "H", "W"))
+        count, device = len(alpha), alpha.device
+        if frame_confidence is None:
+            frame_confidence = alpha.new_ones(count, dtype=torch.float32)
+        if frame_doubt is None:
+            frame_doubt = alpha.new_zeros(count)
+        expect("frame_confidence", frame_confidence, torch.float32, (count,), device)
+        expect("frame_doubt", frame_doubt, torch.uint8, (count,), device)
+        if backdrop is not None:
+            expect("backdrop.scene", backdrop.scene, torch.int32, (count,), device)
+        if fingerprint is not None:
+            expect("fingerprint", fingerprint, torch.uint8, (count, fingerprints.LENGTH), device)
+        vars(self).update(
+            alpha=alpha,
+            frame_confidence=frame_confidence,
+            frame_doubt=frame_doubt,
+            backdrop=backdrop,
+            fingerprint=fingerprint,
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.alpha.device
+
+    @property
+    def confidence(self) -> float:
+        """0..1, as low as the worst stretch. Under `TRUSTED`, the matte is probably wrong."""
+        return clip_confidence(self.frame_confidence, self.frame_doubt)
+
+    @property
+    def reason(self) -> str:
+        """Why the confidence is what it is, naming the frames under `TRUSTED`."""
+        return clip_reason(self.frame_confidence, self.frame_doubt)
+
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        """Equal for mattes that can be joined."""
+        plate_size = None if self.backdrop is None else self.backdrop.plates.shape[2:]
+        return self.alpha.shape[1:], plate_size, self.fingerprint is not None, self.device
+
+    def check(self, frames: Tensor, name: PathLike = "the matte") -> None:
+        """Raise unless this matte was made from `frames`, uint8 (T, 3, H, W). Errors begin with `name`."""
+        expect("frames", frames, torch.uint8, ("T", 3, "H", "W"))
+        if frames.shape[2:] != self.alpha.shape[1:] or len(frames) != len(self):
+            raise InputError(f"{name} is for {_extent(self.alpha)}, but the video has {_extent(frames)}")
+        if self.fingerprint is not None:
+            found = fingerprints.fingerprint(frames)
+            if cause := fingerprints.mismatch(self.fingerprint, found, frames.shape[-1]):
+                raise InputError(f"{name} {cause}")
+
+    def save(self, path: PathLike) -> None:
+        """Write a `.dxm` file."""
+        from dxm2vts.masks.dxm import write_dxm
+
+        with write_dxm(path) as writer:
+            writer.write(self)
+
+    @staticmethod
+    def load(path: PathLike, start: int = 0, stop: int | None = None) -> "Matte":
+        """Read frames `start` to `stop` of a `.dxm` file, without touching the others."""
+        from dxm2vts.masks.dxm import DxmReader
+
+        return DxmReader(path).read(start, stop)
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Matte":
+        return self._map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Matte":
+        return self._map(lambda tensor: tensor.pin_memory())
+
+    @staticmethod
+    def concat(parts: Iterable["Matte"]) -> "Matte":
+        """Join in time."""
+        parts = list(parts)
+        if len({part.layout for part in parts}) != 1:
+            raise InputError(f"expected mattes of one size, kind and device to join, got {parts[:4]}")
+        if len(parts) == 1:
+            return parts[0]
+        backdrops = [part.backdrop for part in parts if part.backdrop is not None]
+        prints = [part.fingerprint for part in parts if part.fingerprint is not None]
+        return Matte(
+            torch.cat([part.alpha for part in parts]),
+            torch.cat([part.frame_confidence for part in parts]),
+            torch.cat([part.frame_doubt for part in parts]),
+            Backdrop.concat(backdrops) if backdrops else None,
+            torch.cat(prints) if prints else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.alpha)
+
+    def __getitem__(self, frames: int | FrameIndex) -> "Matte":
+        """Some of the frames. A single number gives a matte of one frame."""
+        if isinstance(frames, int | Integral):
+            first = range(len(self))[frames]
+            frames = slice(first, first + 1)
+        return Matte(*(None if field is None else field[frames] for field in self._fields()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Matte):
+            return NotImplemented
+        return self.layout == other.layout and all(
+            torch.equal(ours, theirs) if isinstance(ours, Tensor) else ours == theirs
+            for ours, theirs in zip(self._fields(), other._fields(), strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"Matte({_extent(self.alpha)} on {self.device}, confidence {self.confidence:.2f}, {self.backdrop})"
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Matte, tuple(trimmed(field) if isinstance(field, Tensor) else field for field in self._fields())
+
+    def _fields(self) -> tuple[Any, ...]:
+        return self.alpha, self.frame_confidence, self.frame_doubt, self.backdrop, self.fingerprint
+
+    def _map(self, move: Callable[[Tensor], Tensor]) -> "Matte":
+        return Matte(
+            move(self.alpha),
+            move(self.frame_confidence),
+            move(self.frame_doubt),
+            None if self.backdrop is None else self.backdrop.map(move),
+            None if self.fingerprint is None else move(self.fingerprint),
+        )
 
 
 @dataclass(frozen=True)
-class Matte:
-    alpha: Tensor  # uint8 (T, H, W), 255 = person
-    frame_confidence: Tensor | None = None  # float32 (T,), 0..1 in steps of 1/255
-    frame_doubt: Tensor | None = None  # uint8 (T,), a `Doubt`
-    backdrop: Backdrop | None = None
-    fingerprint: Tensor | None = None
+class MatteBatch:
+    """The mattes of B clips of T frames: what a DataLoader collates `Matte`s into.
+
+    Neighbours of one layout are joined in time, so a batch from one corpus is a single run of B * T frames.
+    """
+
+    runs: tuple[Matte, ...]
+    frames: int
+
+    @staticmethod
+    def stack(mattes: Sequence[Matte]) -> "MatteBatch":
+        extents = {_extent(matte.alpha) for matte in mattes}
+        if len(extents) != 1 or not len(mattes[0]):
+            raise InputError(f"expected a batch of mattes of one length and size, got {sorted(extents)}")
+        runs = groupby(mattes, key=lambda matte: matte.layout)
+        return MatteBatch(tuple(Matte.concat(run) for _, run in runs), len(mattes[0]))
+
+    @property
+    def alpha(self) -> Tensor:
+        """uint8 (B, T, H, W)."""
+        joined = torch.cat([run.alpha for run in self.runs]) if len(self.runs) > 1 else self.runs[0].alpha
+        return joined.unflatten(0, (-1, self.frames))
+
+    @property
+    def device(self) -> torch.device:
+        return self.runs[0].device
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "MatteBatch":
+        return MatteBatch(tuple(run.to(device, non_blocking) for run in self.runs), self.frames)
+
+    def pin_memory(self) -> "MatteBatch":
+        return MatteBatch(tuple(run.pin_memory() for run in self.runs), self.frames)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.runs)) // self.frames
+
+    def __iter__(self) -> Iterator[Matte]:
+        return (run[start : start + self.frames] for run in self.runs for start in range(0, len(run), self.frames))
+
+    def __getitem__(self, clip: int) -> Matte:
+        return list(self)[clip]
+
+
+def _extent(frames: Tensor) -> str:
+    return f"{len(frames)} frame{'s' if len(frames) != 1 else ''} of {frames.shape[-1]}x{frames.shape[-2]}"
+
+
+# The way to extend `default_collate` that its documentation gives.
+default_collate_fn_map[Matte] = lambda mattes, *, collate_fn_map=None: MatteBatch.stack(mattes)
