@@ -1,0 +1,157 @@
+"""Reading sound, on the clock of the picture."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+import torch
+from av.container import InputContainer
+from av.stream import Disposition
+from torch import Tensor
+
+from dxm2vts.files import PathLike
+from dxm2vts.media.container import open_input, packets_of, sound_stream
+from dxm2vts.media.info import probe
+
+_GAP = 0.05  # Seconds. A smaller step in the timestamps is jitter, and a larger one is a dropout to fill with silence.
+_LONGEST_GAP = 600  # A larger step still is a clock that was reset.
+_RUN_UP = 1.0  # Seconds decoded before a window, for the decoder's and the resampler's state.
+
+
+class Sound(NamedTuple):
+    samples: Tensor  # float32 (channels, N), -1..1
+    rate: int
+
+
+def read_audio(
+    path: PathLike, start: float = 0.0, duration: float | None = None, *, rate: int | None = None, mono: bool = False
+) -> Sound | None:
+    """The sound of a file, or None if it has no track. Time 0 is the first frame, if there is a picture.
+
+    With `duration`, the result is exactly that long, padded with silence. `mono` takes the mean of the channels.
+    """
+    parts, missing = [], None
+    with closing(stream_audio(path, rate, mono, start)) as blocks:
+        for samples, rate in blocks:
+            if missing is None and duration is not None:
+                missing = round(duration * rate)
+            parts.append(samples[:, :missing])
+            if missing is not None and not (missing := missing - parts[-1].shape[1]):
+                break
+    if not parts or rate is None:
+        return None
+    return Sound(torch.cat([*parts, torch.zeros(len(parts[0]), missing or 0)], 1), rate)
+
+
+def stream_audio(
+    path: PathLike, rate: int | None = None, mono: bool = False, start: float = 0.0
+) -> Generator[Sound, None, None]:
+    """The sound from `start` on, in blocks of about a second: at least one, unless the file has no track."""
+    path = Path(path)
+    with open_input(path) as container:
+        stream = sound_stream(container)
+        if stream is None:
+            return
+        rate = rate or stream.sample_rate
+        has_picture = any(not video.disposition & Disposition.attached_pic for video in container.streams.video)
+        zero = probe(path).first_frame_time if has_picture else (stream.start_time or 0) * (stream.time_base or 0)
+        if start > 2 * _RUN_UP and _seeks_to_the_sample(container, stream):
+            # Whole seconds keep the resampler's phase, so that a window equals the same stretch of the whole.
+            container.seek(int((int(start - _RUN_UP) + zero) / (stream.time_base or 1)), stream=stream)
+            resume = int(start - _RUN_UP)
+        else:
+            resume = 0
+        native = samples_of(container, stream, zero + resume)
+        skip = round(start * rate) - resume * rate
+        resampled = _resampled(native, stream.sample_rate, rate, stream.channels, mono)
+        for block in _joined(_without_first(resampled, skip), rate, 1 if mono else stream.channels):
+            yield Sound(torch.from_numpy(block), rate)
+
+
+def _seeks_to_the_sample(container: InputContainer, stream: av.AudioStream) -> bool:
+    exact_clock = stream.time_base == Fraction(1, stream.sample_rate)
+    return exact_clock and container.format.name.split(",")[0] in ("mov", "wav", "flac")
+
+
+def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction | int) -> Iterator[np.ndarray]:
+    """Gapless float32 (channels, n) blocks at the track's rate, beginning at the time `zero` of the file's clock."""
+    rate, channels, layout = stream.sample_rate, stream.channels, stream.layout
+    converter, kind = None, None
+    position, started = 0, False
+    for frame in _decoded(container, stream):
+        if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
+            converter = av.AudioResampler(
+                "fltp", frame.layout if frame.layout.nb_channels == channels else layout, rate
+            )
+        if frame.pts is not None and stream.time_base is not None:
+            step = round((frame.pts * stream.time_base - zero) * rate) - position
+            if not started and step < 0:
+                position = step
+            elif (_GAP * rate if started else 0) < step < _LONGEST_GAP * rate:
+                if position + step > 0:
+                    yield np.zeros((channels, min(step, position + step)), np.float32)
+                position += step
+        started = True
+        for converted in converter.resample(frame):
+            block = _planes(converted)
+            if position + block.shape[1] > 0:
+                yield block[:, max(0, -position) :]
+            position += block.shape[1]
+
+
+def _decoded(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    for packet in packets_of(container, stream):
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            continue  # Recordings often begin or end in the middle of an audio frame; a gap is filled with silence.
+
+
+def _planes(frame: av.AudioFrame) -> np.ndarray:
+    return np.stack([np.frombuffer(plane, np.float32, frame.samples) for plane in frame.planes])  # type: ignore[call-overload]
+
+
+def audio_frame(samples: np.ndarray, rate: int) -> av.AudioFrame:
+    """Float32 (channels, n) as FFmpeg's frame, in the usual layout for that many channels."""
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", layout_of(len(samples)))
+    frame.rate = rate
+    return frame
+
+
+def layout_of(channels: int) -> str:
+    return f"{channels}c"
+
+
+def _resampled(blocks: Iterable[np.ndarray], old: int, new: int, channels: int, mono: bool) -> Iterator[np.ndarray]:
+    blocks = _joined(blocks, old // 8, channels)
+    if mono:
+        blocks = (block.mean(0, keepdims=True) for block in blocks)
+    if old == new:
+        yield from blocks
+        return
+    resampler = av.AudioResampler(rate=new)
+    for frame in chain((audio_frame(block, old) for block in blocks if block.size), [None]):
+        yield from map(_planes, resampler.resample(frame))
+
+
+def _without_first(blocks: Iterable[np.ndarray], count: int) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if count < block.shape[1]:
+            yield block[:, count:]
+        count = max(0, count - block.shape[1])
+
+
+def _joined(blocks: Iterable[np.ndarray], length: int, channels: int) -> Iterator[np.ndarray]:
+    """Join blocks until they hold `length` samples. The last is shorter, and may be empty."""
+    held, count = [], 0
+    for block in blocks:
+        held.append(block)
+        if (count := count + block.shape[1]) >= length:
+            yield np.concatenate(held, 1)
+            held, count = [], 0
+    yield np.concatenate([np.empty((channels, 0), np.float32), *held], 1)

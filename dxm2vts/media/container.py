@@ -1,0 +1,82 @@
+"""Opening a local media file, and choosing its streams."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Discard, Disposition, Stream
+
+from dxm2vts.errors import InputError
+from dxm2vts.media.truncation import is_cut_short
+
+MAX_PIXELS = 2**28  # 16384 x 16384; phone cameras reach 200 million
+# Formats that hold their own data. Playlists and scripts are left out: they make FFmpeg open other files.
+_FORMATS = (
+    "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,flv,asf,mxf,ogg,gif,apng,nut,yuv4mpegpipe,h264,hevc,m4v,mjpeg,ivf,obu,rm,"
+    "image2,bmp_pipe,gif_pipe,j2k_pipe,jpeg_pipe,pam_pipe,pbm_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,webp_pipe,"
+    "wav,w64,flac,mp3,aac,ac3,aiff,au,caf,nistsphere"
+)
+_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS, "pattern_type": "none"}
+
+
+def local_url(path: Path) -> str:
+    """A name that FFmpeg cannot take for a protocol, whatever colons it holds."""
+    return f"file:{path.absolute()}"
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[InputContainer]:
+    """Open `path`. FFmpeg's errors, also those inside the block, become an `InputError` that names it."""
+    if not path.is_file():
+        raise InputError(f"{path}: {'is a folder, not a file' if path.is_dir() else 'no such file'}")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path}: the file is empty")
+    try:
+        container = av.open(local_url(path), container_options=_OPTIONS, metadata_errors="replace")
+    except PermissionError as error:
+        raise InputError(f"{path}: permission denied") from error
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: not a video, picture or sound, or truncated") from error
+    try:
+        with container:
+            if is_cut_short(path, container):
+                raise truncated(path)
+            yield container
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: the file is damaged or truncated ({error.strerror})") from error
+
+
+def truncated(path: Path) -> InputError:
+    return InputError(f"{path}: the file is truncated")
+
+
+def picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    """The stream that FFmpeg would choose: the largest, preferring one marked as the default. Cover art is none."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise InputError(f"{path}: has no picture" + (", only audio" if container.streams.audio else ""))
+    if any(s.disposition & Disposition.dependent and s.frames == 1 for s in streams):
+        raise InputError(f"{path}: a tiled HEIF picture cannot be read; convert it to JPEG or PNG")
+    streams = [s for s in streams if s.codec_context is not None]
+    if not streams:
+        raise InputError(f"{path}: there is no decoder for its video codec")
+    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
+    if stream.width * stream.height > MAX_PIXELS:
+        raise InputError(f"{path}: {stream.width}x{stream.height} is over the limit of {MAX_PIXELS:,} pixels")
+    return stream
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
+    """The track with the most channels, preferring one marked as the default."""
+    streams = [s for s in container.streams.audio if s.codec_context is not None and s.sample_rate]
+    return max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.channels), default=None)
+
+
+def packets_of(container: InputContainer, stream: Stream) -> Iterator[av.Packet]:
+    """The packets of one stream, ending with an empty one that flushes a decoder. The other streams are not read."""
+    for other in container.streams:
+        if other is not stream:
+            other.discard = Discard.all
+    return container.demux(stream)

@@ -1,0 +1,112 @@
+"""When each frame is shown, and where decoding may start to reach it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import dropwhile
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from dxm2vts.media.container import open_input, packets_of, picture_stream
+from dxm2vts.media.decode import decode
+from dxm2vts.media.info import MediaInfo, stores_display_times
+
+Stamp = tuple[int, int]  # ticks of the time base: since the first frame, and for how long it is shown
+# Codecs with frames that depend on others, where a packet is still exactly one frame.
+_ONE_FRAME_A_PACKET = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vp9", "av1"}
+# Elsewhere FFmpeg seeks by guessing, and afterwards may give frames other timestamps.
+_INDEXED_FORMATS = {"mov", "matroska", "avi"}
+
+
+def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, trust: bool) -> Iterator[tuple[av.VideoFrame, Stamp]]:
+    """Stamp a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
+    step = _usual_ticks(info)
+    last, origin = -step, None
+    for frame in frames:
+        ticks = last + step
+        if trust and frame.pts is not None:
+            if origin is None or frame.pts - origin <= last - step:  # The clock restarts where files were joined.
+                origin = frame.pts - ticks
+            ticks = max(frame.pts - origin, last + 1)
+        last = ticks
+        yield frame, (ticks, frame.duration if trust and frame.duration > 0 else step)
+
+
+def _usual_ticks(info: MediaInfo) -> int:
+    return max(1, round(1 / (info.rate * info.time_base)))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    ticks: np.ndarray  # int64 (T + 1,): each frame's time since the first, and the end of the last
+    origin: int  # the first frame's timestamp in the file
+    keyframes: np.ndarray  # rising frame numbers at which decoding may start, beginning with 0
+
+    def __len__(self) -> int:
+        return len(self.ticks) - 1
+
+    def keyframe_for(self, number: int) -> int:
+        return int(self.keyframes[np.searchsorted(self.keyframes, number, "right") - 1])
+
+    def stamp(self, number: int) -> Stamp:
+        return int(self.ticks[number]), int(self.ticks[number + 1] - self.ticks[number])
+
+    def pts(self, number: int) -> int:
+        return self.origin + int(self.ticks[number])
+
+
+def scan(info: MediaInfo) -> Timeline:
+    """From the packets alone where they are tidy, and else by decoding every frame."""
+    timeline = None if info.is_still else _scan_packets(info)
+    return _scan_frames(info) if timeline is None else timeline
+
+
+def _scan_packets(info: MediaInfo) -> Timeline | None:
+    with open_input(info.path) as container:
+        stream = picture_stream(info.path, container)
+        codec = stream.codec_context.codec
+        if not stores_display_times(stream) or not (codec.intra_only or codec.canonical_name in _ONE_FRAME_A_PACKET):
+            return None
+        if codec.canonical_name == "h264" and info.interlaced:  # Its two fields may be a packet each.
+            return None
+        packets = [
+            (packet.pts, packet.duration or _usual_ticks(info), packet.is_keyframe)
+            for packet in packets_of(container, stream)
+            if packet.size and not packet.is_discard
+        ]
+    if not packets or any(pts is None for pts, _, _ in packets):
+        return None
+    stored = np.array(packets, np.int64)
+    order = np.argsort(stored[:, 0])
+    pts, durations, is_key = stored[order].T
+    shuffled = np.abs(order - np.arange(len(order))).max() > 16  # No codec reorders so far: the clock restarts.
+    if shuffled or int(pts[0]) * info.time_base != info.first_frame_time or not np.diff(pts).all():
+        return None
+    ticks = np.append(pts, pts[-1] + durations[-1]) - pts[0]
+    return Timeline(ticks, int(pts[0]), np.union1d(0, np.flatnonzero(is_key)))
+
+
+def _scan_frames(info: MediaInfo) -> Timeline:
+    ticks, keyframes, origin, length, tidy = [], [0], 0, 0, True
+    with open_input(info.path) as container:
+        stream = picture_stream(info.path, container)
+        frames = decode(info.path, stream, packets_of(container, stream))
+        for number, (frame, stamp) in enumerate(stamped(frames, info, stores_display_times(stream))):
+            if number == 0:
+                origin = frame.pts or 0
+            elif frame.key_frame:
+                keyframes.append(number)
+            tidy &= frame.pts == origin + stamp[0]
+            ticks.append(stamp[0])
+            length = stamp[1]
+        # A GIF or APNG frame is drawn over the ones before, whatever its flag says.
+        tidy &= stream.codec_context.name not in ("gif", "apng")
+    return Timeline(np.array([*ticks, ticks[-1] + length]), origin, np.array(keyframes if tidy else [0]))
+
+
+def packets_from(container: InputContainer, stream: av.VideoStream, pts: int) -> Iterator[av.Packet]:
+    """The packets from the keyframe shown at `pts` onwards; none if it is not found."""
+    if container.format.name.split(",")[0] in _INDEXED_FORMATS:
+        container.seek(pts, stream=stream)
+    return dropwhile(lambda packet: packet.pts != pts, packets_of(container, stream))
