@@ -9,7 +9,7 @@ from dxm2vts.media.find import AUDIO_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES, f
 if TYPE_CHECKING:
     from dxm2vts.media.audio import Sound, read_audio, stream_audio
     from dxm2vts.media.info import MediaInfo, probe
-    from dxm2vts.media.reader import Chunk, Video, read_image, read_video
+    from dxm2vts.media.reader import Chunk, Video, chunk_length, read_image, read_video
     from dxm2vts.media.stills import write_image
     from dxm2vts.media.writer import Writer, open_writer, write_video
 
@@ -23,6 +23,7 @@ __all__ = [
     "Sound",
     "Video",
     "Writer",
+    "chunk_length",
     "find_media",
     "open_writer",
     "probe",
@@ -38,7 +39,7 @@ __all__ = [
 _HOMES = {
     "audio": ("Sound", "read_audio", "stream_audio"),
     "info": ("MediaInfo", "probe"),
-    "reader": ("Chunk", "Video", "read_image", "read_video"),
+    "reader": ("Chunk", "Video", "chunk_length", "read_image", "read_video"),
     "stills": ("write_image",),
     "writer": ("Writer", "open_writer", "write_video"),
 }

@@ -21,8 +21,6 @@ from dxm2vts.media.pixels import BT601, Converter
 from dxm2vts.media.soundtrack import Track, new_track, source_track
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-# An encoder's choices depend on how many threads it has, so that number must not depend on the machine.
-_THREADS = 4
 _RGB = 0
 
 
@@ -102,7 +100,7 @@ class Movie:
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = width, height, layout
         codec.sample_aspect_ratio = settings.like.aspect if settings.like else Fraction(1)
-        codec.thread_type, codec.thread_count = "FRAME", _THREADS
+        codec.thread_type, codec.thread_count = "FRAME", settings.encoding.threads
         # BT.601 at every size: readers that ignore the tag, as many in machine learning do, assume it.
         is_yuv = layout.startswith("yuv")
         codec.colorspace, codec.color_range = (BT601, ColorRange.MPEG) if is_yuv else (_RGB, ColorRange.JPEG)

@@ -19,7 +19,7 @@ from dxm2vts.media.info import probe, stores_display_times
 from dxm2vts.media.pixels import Converter
 from dxm2vts.media.timeline import Stamp, Timeline, packets_from, scan, stamped
 
-_CHUNK_PIXELS = 16 * 720 * 576
+_CHUNK_PIXELS = 4 * 1920 * 1080
 _Frames = Generator[tuple[av.VideoFrame, Stamp], None, None]
 
 
@@ -34,9 +34,15 @@ class Chunk:
 class Video:
     """A video or a still. Between calls it holds no open file and no thread, so it can be pickled or forked."""
 
-    def __init__(self, path: PathLike, deinterlace: bool = False) -> None:
+    def __init__(self, path: PathLike, deinterlace: bool = False, threads: int | None = None) -> None:
         self.info = probe(path)
+        self._threads = threads
         self.deinterlace = deinterlace and not self.info.is_still
+
+    @property
+    def threads(self) -> int:
+        """As many as torch uses, unless set; so one in a DataLoader's worker."""
+        return self._threads or torch.get_num_threads()
 
     @cached_property
     def _timeline(self) -> Timeline:
@@ -63,7 +69,7 @@ class Video:
             start, stop, _ = slice(start, stop).indices(len(self))
         if stop is not None and stop <= start:
             return
-        length = length or min(max(_CHUNK_PIXELS // (self.info.width * self.info.height), 1), 16)
+        length = length or chunk_length(self.info.width, self.info.height)
         converter = Converter()
         with closing(self._frames_from(start, alpha)) as decoded:
             wanted = islice(_with_true_durations(decoded), None if stop is None else stop - start)
@@ -141,12 +147,12 @@ class Video:
         with open_input(path) as container:
             stream = picture_stream(path, container)
             if keyframe_pts is None:
-                frames = decode(path, stream, packets_of(container, stream), torch.get_num_threads(), alpha)
+                frames = decode(path, stream, packets_of(container, stream), self.threads, alpha)
             else:
                 packets = packets_from(container, stream, keyframe_pts)
                 if (first := next(packets, None)) is None:
                     return
-                frames = decode(path, stream, chain([first], packets), torch.get_num_threads(), alpha)
+                frames = decode(path, stream, chain([first], packets), self.threads, alpha)
                 # Frames of an open group that are shown before its keyframe lack their references.
                 frames = dropwhile(lambda frame: frame.pts is not None and frame.pts < keyframe_pts, frames)
             if self.deinterlace:
@@ -158,6 +164,11 @@ class Video:
 
     def _seconds(self, ticks: np.ndarray) -> np.ndarray:
         return ticks * self.info.time_base.numerator / self.info.time_base.denominator
+
+
+def chunk_length(width: int, height: int) -> int:
+    """Frames to handle at once: 16 of 720x576, fewer of larger ones. A power of two, as masks come in eights."""
+    return next((length for length in (16, 8, 4, 2) if length * width * height <= _CHUNK_PIXELS), 1)
 
 
 def _with_true_durations(frames: Iterable[tuple[av.VideoFrame, Stamp]]) -> Iterator[tuple[av.VideoFrame, Stamp]]:
