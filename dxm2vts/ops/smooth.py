@@ -1,0 +1,72 @@
+"""Gaussian smoothing in whole numbers, so that every device gives the same bytes."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts.ops import cuda
+from dxm2vts.ops.cpu import in_parallel, inline, kernel
+
+MAX_SIZE = 31  # kernels/smooth.cu sizes its tiles for this
+_TILE = (128, 32)
+
+
+def smooth(frames: Tensor, size: int, sigma: float) -> Tensor:
+    """Filter uint8 (..., H, W) with a `size` x `size` Gaussian, repeating the edge pixels."""
+    frames = frames.contiguous()
+    if size == 1:
+        return frames
+    height, width = frames.shape[-2:]
+    planes = frames.view(-1, height, width)
+    result = torch.empty_like(planes)
+    if cuda.uses_cuda(frames):
+        grid = (len(planes), cuda.blocks(width, _TILE[0]), cuda.blocks(height, _TILE[1]))
+        weights = torch.tensor(_weights(size, sigma), dtype=torch.int32).to(frames.device, non_blocking=True)
+        cuda.launch("smooth", "smooth", grid, (_TILE[0], 2), planes, weights, size, height, width, result)
+    else:
+        source, target, taps = planes.numpy(), result.numpy(), tuple(map(np.uint16, _weights(size, sigma)))
+        in_parallel(lambda start, stop: _smooth(source[start:stop], taps, target[start:stop]), len(planes))
+    return result.view(frames.shape)
+
+
+@cache
+def _weights(size: int, sigma: float) -> tuple[int, ...]:
+    """In 65536ths."""
+    curve = np.exp(-0.5 * ((np.arange(size) - size // 2) / sigma) ** 2)
+    return tuple(np.rint(65536 * curve / curve.sum()).clip(max=65535).astype(int).tolist())
+
+
+@inline
+def _add_weighted(total: np.uint16, value: np.uint16, weight: np.uint16) -> np.uint16:
+    """The upper half of a 16-bit product is one vector instruction."""
+    return np.uint16(total + np.uint16(np.uint32(np.uint32(value) * np.uint32(weight)) >> np.uint32(16)))
+
+
+@kernel
+def _smooth(planes: np.ndarray, weights: tuple[np.uint16, ...], result: np.ndarray) -> None:
+    """Down, then across, in 256ths of a level. Sums start at `radius` to make up for the truncated products.
+
+    As a tuple, the weights' count is known to the compiler, which unrolls the taps and vectorises the columns.
+    """
+    count, height, width = planes.shape
+    radius = len(weights) // 2
+    line = np.empty(width + 2 * radius, np.uint16)
+    for index in range(count):
+        plane = planes[index]
+        for y in range(height):
+            for x in range(width):
+                total = np.uint16(radius)
+                for tap in range(len(weights)):
+                    row = np.uint64(min(max(y + tap - radius, 0), height - 1))
+                    total = _add_weighted(total, np.uint16(plane[row, x] << 8), weights[tap])
+                line[np.uint64(radius + x)] = total
+            for x in range(radius):
+                line[x], line[radius + width + x] = line[radius], line[radius + width - 1]
+            target = result[index, y]
+            for x in range(width):
+                total = np.uint16(radius + 128)
+                for tap in range(len(weights)):
+                    total = _add_weighted(total, line[np.uint64(x + tap)], weights[tap])
+                target[x] = total >> 8
