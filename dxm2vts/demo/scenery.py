@@ -160,9 +160,11 @@ def _walker(easel: _Easel, ground: float, tall: float) -> Mover:
 def _car(start: float, lane: float, speed: float, paint: np.ndarray, moment: _Easel, time: float) -> None:
     at = np.array([(start + speed * time) % (moment.width + 0.6) - 0.3, lane])
     moment.oval(at[0], lane, 0.21, 0.014, (36, 36, 40))
-    moment.polygon(at + [(-0.13, -0.075), (-0.08, -0.135), (0.07, -0.135), (0.13, -0.075)], paint)
-    moment.polygon(at + [(-0.11, -0.08), (-0.074, -0.126), (0.064, -0.126), (0.11, -0.08)], (58, 76, 90))
-    moment.polygon(at + [(-0.2, -0.02), (-0.19, -0.072), (0, -0.082), (0.19, -0.072), (0.2, -0.02)], paint * 0.88)
+    moment.polygon(np.add(at, [(-0.13, -0.075), (-0.08, -0.135), (0.07, -0.135), (0.13, -0.075)]), paint)
+    moment.polygon(np.add(at, [(-0.11, -0.08), (-0.074, -0.126), (0.064, -0.126), (0.11, -0.08)]), (58, 76, 90))
+    moment.polygon(
+        np.add(at, [(-0.2, -0.02), (-0.19, -0.072), (0, -0.082), (0.19, -0.072), (0.2, -0.02)]), paint * 0.88
+    )
     for wheel in at[0] - 0.12, at[0] + 0.12:
         moment.oval(wheel, lane - 0.024, 0.03, 0.03, (22, 22, 24))
         moment.oval(wheel, lane - 0.024, 0.015, 0.015, (170, 172, 176))
