@@ -24,8 +24,8 @@ def pytest_runtest_setup(item):
 def _device(name):
     if name == "shim" and not shutil.which(COMPILER[0]):
         pytest.skip(f"the host shim needs {COMPILER[0]}")
-    with host_shim() if name == "shim" else nullcontext():
-        yield torch.device("cuda:0" if name == "cuda" else "cpu")
+    with host_shim() if name == "shim" else nullcontext(torch.device("cuda:0" if name == "cuda" else "cpu")) as device:
+        yield device
 
 
 @pytest.fixture(params=["cpu", "shim", GPU])
@@ -36,7 +36,7 @@ def backend(request):
 
 @pytest.fixture(params=["shim", GPU])
 def cuda_backend(request):
-    """The CUDA path only. `with tests.support.shim.cpu_path():` gives the CPU path's answer for CPU tensors."""
+    """The CUDA path only. In the same test, CPU tensors give the CPU path's answer."""
     yield from _device(request.param)
 
 

@@ -20,7 +20,7 @@ Shape = int | Sequence[int]
 Argument = Tensor | int | float | np.generic | None
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
-_device_type = "cuda"  # The tests' host shim runs the same sources on "cpu" tensors.
+_device_type = "cuda"  # The tests' host shim runs the same sources on a pretend device.
 
 
 def uses_cuda(tensor: Tensor) -> bool:

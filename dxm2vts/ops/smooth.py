@@ -9,7 +9,7 @@ from torch import Tensor
 from dxm2vts.ops import cuda
 from dxm2vts.ops.cpu import in_parallel, inline, kernel
 
-MAX_SIZE = 31  # kernels/smooth.cu sizes its tiles for this
+MAX_SIZE = 31  # one short of a power of two; kernels/smooth.cu sizes its tiles for it
 _TILE = (128, 32)
 
 
@@ -53,14 +53,18 @@ def _smooth(planes: np.ndarray, weights: tuple[np.uint16, ...], result: np.ndarr
     count, height, width = planes.shape
     radius = len(weights) // 2
     line = np.empty(width + 2 * radius, np.uint16)
+    widened = np.empty((MAX_SIZE + 1, width), np.uint16)  # a ring of the latest rows
     for index in range(count):
-        plane = planes[index]
-        for y in range(height):
+        for y in range(-2 * radius, height):
+            source, newest = planes[index, min(max(y + radius, 0), height - 1)], widened[(y + 2 * radius) & MAX_SIZE]
+            for x in range(width):
+                newest[x] = source[x] << 8
+            if y < 0:
+                continue
             for x in range(width):
                 total = np.uint16(radius)
                 for tap in range(len(weights)):
-                    row = np.uint64(min(max(y + tap - radius, 0), height - 1))
-                    total = _add_weighted(total, np.uint16(plane[row, x] << 8), weights[tap])
+                    total = _add_weighted(total, widened[np.uint64((y + tap) & MAX_SIZE), x], weights[tap])
                 line[np.uint64(radius + x)] = total
             for x in range(radius):
                 line[x], line[radius + width + x] = line[radius], line[radius + width - 1]

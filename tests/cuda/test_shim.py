@@ -6,7 +6,7 @@ import torch
 
 from dxm2vts.errors import InputError
 from dxm2vts.ops import cuda
-from tests.support.shim import KernelError, cpu_path
+from tests.support.shim import KernelError
 from tests.support.traffic import count_traffic
 
 SOURCE = r"""
@@ -39,6 +39,11 @@ extern "C" __global__ void misaligned(unsigned char* bytes) { *(uint4*)(bytes + 
 extern "C" __global__ void overrun(int* out) {
     __shared__ int few[4];
     out[0] = few[threadIdx.x];
+}
+extern "C" __global__ void past_the_end(int* out) { out[threadIdx.x + 57] = 1; }
+extern "C" __global__ void past_shared(int* out) {
+    extern __shared__ int none[];
+    out[0] = none[threadIdx.x];
 }
 extern "C" __global__ void deadlock(int* out) {
     if (threadIdx.x == 0) __syncthreads(); else __syncwarp();
@@ -90,7 +95,7 @@ def test_the_launcher_refuses_what_a_kernel_would_misread(cuda_backend):
         cuda.launch("sample", "coordinates", 1, 4, out.T)
     with pytest.raises(InputError, match="too many"):
         cuda.launch("sample", "coordinates", (1, 1, 70000), 4, out)
-    with cpu_path(), pytest.raises(InputError, match="on one GPU"):
+    with pytest.raises(InputError, match="on one GPU"):
         cuda.launch("sample", "coordinates", 1, 4, out.cpu())
 
 
@@ -103,11 +108,33 @@ def test_the_launcher_refuses_what_a_kernel_would_misread(cuda_backend):
         ("scalars", torch.float64, [None, 1, 1, np.int64(1), np.uint8(1)], "argument 4 is int32"),
         ("misaligned", torch.uint8, [], "misaligned"),
         ("overrun", torch.int32, [], "index outside"),
+        ("past_the_end", torch.int32, [], "outside the tensors"),
+        ("past_shared", torch.int32, [], "past the dynamic shared"),
         ("deadlock", torch.int32, [], "wait for each other"),
         ("absent", torch.int32, [], "no kernel"),
     ],
 )
 def test_the_shim_reports_faults_and_carries_on(cuda_backend, name, dtype, more, message):
     with pytest.raises(KernelError, match=message):
-        cuda.launch("sample", name, 1, 8, torch.zeros(64, dtype=dtype), *more)
+        cuda.launch("sample", name, 1, 8, torch.zeros(64, dtype=dtype, device=cuda_backend), *more)
     test_threads_work_together(cuda_backend)
+
+
+def test_tensors_keep_to_their_device(cuda_backend):
+    here = torch.arange(4)
+    there = here.to(cuda_backend)
+    there += 1
+    derived = [there[1:], there * here[1], there[here], there.new_zeros(2), torch.ones(2, device=cuda_backend)]
+    assert all(tensor.device == cuda_backend for tensor in [*derived, there.max(0).values, here.to(there)])
+    assert (here.tolist(), there.cpu().numpy().tolist(), there.to(here).is_cpu) == ([0, 1, 2, 3], [1, 2, 3, 4], True)
+    for mistake in (lambda: there + here, lambda: here[there - 1], lambda: there @ there, there.numpy):
+        with pytest.raises((RuntimeError, TypeError)):
+            mistake()
+
+
+def test_blocking_uploads_count_as_waits(cuda_backend):
+    with count_traffic() as traffic:
+        torch.ones(2).to(cuda_backend, non_blocking=True).to(torch.int32)
+        assert not traffic.syncs
+        torch.tensor([1, 2], device=cuda_backend)[[0]].to("cpu")
+    assert traffic.syncs == ["tensor", "__getitem__", "to"]

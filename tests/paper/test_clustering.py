@@ -12,7 +12,6 @@ from dxm2vts.segmentation.paper import PaperOptions, cluster_table
 from dxm2vts.segmentation.paper.options import TRAVERSALS
 from dxm2vts.segmentation.paper.route import plan
 from tests.paper.reference import cluster_frame
-from tests.support.shim import cpu_path
 
 
 def noise(seed, *shape):
@@ -81,8 +80,7 @@ def test_drawn_settings_equal_the_reference(backend, seed):
 def test_a_full_size_frame_gets_the_same_table_on_both_paths(cuda_backend, traversal):
     frame = blotches(9, 576, 720)
     table = cluster_table(frame.to(cuda_backend), traversal=traversal)
-    with cpu_path():
-        wanted = cluster_table(frame, traversal=traversal)
+    wanted = cluster_table(frame, traversal=traversal)
     assert torch.equal(table.labels.cpu(), wanted.labels)
     assert torch.equal(table.sizes.cpu(), wanted.sizes)
 
@@ -109,5 +107,4 @@ def test_smoothing_is_the_rounded_gaussian_and_alike_on_every_device(backend, si
     wanted = torch.conv2d(padded, (gaussian / gaussian.sum()).expand(3, 1, -1, -1), groups=3)
     found = smooth(frames.to(backend, memory_format=torch.channels_last), size, sigma).cpu()
     assert (found - wanted).abs().max() < 0.6
-    with cpu_path():
-        assert torch.equal(found, smooth(frames, size, sigma))
+    assert torch.equal(found, smooth(frames, size, sigma))

@@ -1,4 +1,4 @@
-"""Compile the CUDA sources with the host's C++ compiler, and run them on CPU tensors under the real launchers."""
+"""Compile the CUDA sources with the host's C++ compiler, and run them under the real launchers."""
 
 import ctypes
 import hashlib
@@ -16,13 +16,15 @@ import numpy as np
 import torch
 
 from dxm2vts.ops import cuda
+from tests.support.pretend_device import DEVICE, PretendDevice
 
 HERE = Path(__file__).parent
 CACHE = HERE / "__pycache__"
 COMPILER = ["g++", "-std=c++17", "-x", "c++"]
 FLAGS = ["-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-ffp-contract=off", "-fwrapv"]
 FLAGS += ["-U_FORTIFY_SOURCE", "-fcf-protection=none"]  # Both forbid jumping between stacks.
-FLAGS += ["-fsanitize=alignment,null,bounds"]
+FLAGS += ["-fsanitize=alignment,null,bounds,kernel-address", "--param=asan-instrumentation-with-call-threshold=0"]
+FLAGS += ["--param=asan-stack=0", "--param=asan-globals=0"]
 KERNEL = re.compile(r"__global__\s+(?:(?:void|__launch_bounds__\s*\(.*?\))\s+)+(\w+)\s*\(")
 DYNAMIC_SHARED = re.compile(r"extern\s+__shared__\s+(?:__align__\(\d+\)\s+)?([\w ]+?)\s+(\w+)\[\];")
 
@@ -33,16 +35,15 @@ class KernelError(AssertionError):
 
 @contextmanager
 def host_shim():
-    """Inside, CPU tensors take the CUDA path."""
-    with mock.patch.multiple(cuda, _device_type="cpu", _run=_run):
-        yield
+    """Yield a pretend device, whose tensors take the CUDA path."""
+    with mock.patch.multiple(cuda, _device_type=DEVICE.type, _run=_run), PretendDevice():
+        yield DEVICE
 
 
 @contextmanager
 def cpu_path():
-    """Inside, CPU tensors take the CPU path, even within `host_shim`."""
-    with mock.patch.object(cuda, "_device_type", "cuda"):
-        yield
+    """CPU tensors always take the CPU path."""
+    yield
 
 
 def _compiler(arguments, text=None):
@@ -99,5 +100,7 @@ def _run(stem, name, grid, block, arguments, shared, device):
         for value in arguments
     ]
     addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-    if failure := run((ctypes.c_uint * 6)(*grid, *block), shared, addresses):
+    tensors = [value for value in arguments if isinstance(value, torch.Tensor)]
+    regions = np.array([(tensor.data_ptr(), tensor.nbytes) for tensor in tensors], np.uint64)
+    if failure := run((ctypes.c_uint * 6)(*grid, *block), shared, addresses, len(tensors), regions.ctypes):
         raise KernelError(f"{name}: {failure.decode()}")

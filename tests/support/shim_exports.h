@@ -7,7 +7,7 @@
 namespace shim {
 
 // Three characters a parameter: '*' for a pointer, then NumPy's kind and size, or "?0" for anything but a number.
-template <class T, class Value = std::remove_cv_t<std::remove_pointer_t<T>>> char* describe(char* text) {
+template <class T, class Value = std::remove_cv_t<std::remove_pointer_t<T>>> SHIM_OWN char* describe(char* text) {
     *text++ = std::is_pointer_v<T> ? '*' : ' ';
     if constexpr (std::is_arithmetic_v<Value>) {
         *text++ = std::is_floating_point_v<Value> ? 'f' : std::is_signed_v<Value> ? 'i' : 'u';
@@ -26,7 +26,7 @@ template <class... Ts> const char* signature(void (*)(Ts...)) {
 }
 
 template <class... Ts, size_t... I> SHIM_OWN void call(void (*kernel)(Ts...), void** values, std::index_sequence<I...>) {
-    kernel(*static_cast<Ts*>(values[I])...);
+    (*static_cast<void (*volatile*)(Ts...)>(&kernel))(*static_cast<Ts*>(values[I])...);  // never inlined, so checked
 }
 template <class... Ts> SHIM_OWN void call(void (*kernel)(Ts...), void** values) {
     call(kernel, values, std::index_sequence_for<Ts...>());
@@ -37,6 +37,7 @@ template <class... Ts> SHIM_OWN void call(void (*kernel)(Ts...), void** values) 
 #define VISIBLE extern "C" __attribute__((visibility("default")))
 #define EXPORT(name)                                                                        \
     VISIBLE const char* signature_##name() { return shim::signature(device::name); }        \
-    VISIBLE const char* run_##name(const unsigned* shape, int shared, void** values) {      \
-        return shim::run([](void** v) { shim::call(device::name, v); }, shape, shared, values); \
+    VISIBLE const char* run_##name(const unsigned* shape, int shared, void** values, int count, shim::Region* regions) { \
+        shim::regions = regions, shim::region_count = count;                                \
+        return shim::run([](void** v) SHIM_OWN { shim::call(device::name, v); }, shape, shared, values); \
     }

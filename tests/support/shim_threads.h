@@ -15,6 +15,7 @@ typedef unsigned long long Word;
 constexpr int MAX_THREADS = 1024, STACK_BYTES = 1 << 17, SHARED_BYTES = 48 << 10;
 constexpr Word POISON = 0x7fc0dead7fc0deadull;  // NaN as a float, huge as an integer
 
+struct Region { Word start, size; };
 struct Fiber { jmp_buf resume; ucontext_t start; bool started; };
 struct Thread { dim3 index; Fiber* fiber; unsigned mask; Word offered; const Word* offers; int vote; };
 struct Warp { unsigned alive, waiting, round; Word offers[32][32]; };  // some lanes may be many rounds ahead
@@ -25,6 +26,8 @@ static Warp warps[MAX_THREADS / 32];
 static int ready[MAX_THREADS], at_barrier[MAX_THREADS];
 static unsigned ready_head, ready_tail;
 static int idle_count, thread_count, started, alive, barrier_count, barrier_votes, me;
+static Region* regions;  // the tensors of this launch
+static int region_count, shared_bytes;
 static bool backwards;
 static jmp_buf finished;
 static const char* failure;
@@ -33,7 +36,7 @@ static void** arguments;
 alignas(16) static unsigned char dynamic_shared[SHARED_BYTES];
 alignas(16) static char stacks[MAX_THREADS + 1][STACK_BYTES];
 
-#define SHIM_OWN __attribute__((no_sanitize("address", "undefined")))
+#define SHIM_OWN __attribute__((no_sanitize("kernel-address", "undefined")))
 SHIM_OWN static void work();
 
 [[noreturn]] SHIM_OWN static void fail(const char* why) {
@@ -136,14 +139,14 @@ SHIM_OWN static inline unsigned exchange(unsigned mask, Word offer) {
     return threads[me].vote;
 }
 
-__attribute__((noinline)) SHIM_OWN static void run_block(int shared) {
+__attribute__((noinline)) SHIM_OWN static void run_block() {
     started = barrier_count = barrier_votes = ready_head = ready_tail = 0;
     alive = thread_count;
     for (int first = 0; first < thread_count; first += 32) {
         warps[first / 32].alive = thread_count - first >= 32 ? ~0u : (1u << (thread_count - first)) - 1;
         warps[first / 32].waiting = 0;
     }
-    memset(dynamic_shared, 0xfd, shared);
+    memset(dynamic_shared, 0xfd, shared_bytes);
     if (!_setjmp(finished)) schedule();
 }
 
@@ -154,7 +157,7 @@ SHIM_OWN static const char* run(void (*kernel)(void**), const unsigned* shape, i
             idle[idle_count] = &fibers[MAX_THREADS - idle_count];
             idle[idle_count]->started = false;
         }
-    body = kernel, arguments = values, failure = nullptr, backwards = true;
+    body = kernel, arguments = values, failure = nullptr, backwards = true, shared_bytes = shared;
     gridDim = {shape[0], shape[1], shape[2]}, blockDim = {shape[3], shape[4], shape[5]};
     thread_count = blockDim.x * blockDim.y * blockDim.z;
     for (unsigned i = 0; i < (unsigned)thread_count; i++)
@@ -162,9 +165,21 @@ SHIM_OWN static const char* run(void (*kernel)(void**), const unsigned* shape, i
     for (Word i = 0; i < (Word)gridDim.x * gridDim.y * gridDim.z && !failure; i++) {
         blockIdx = {unsigned(i % gridDim.x), unsigned(i / gridDim.x % gridDim.y), unsigned(i / gridDim.x / gridDim.y)};
         backwards = !backwards;
-        run_block(shared);
+        run_block();
     }
     return failure;
+}
+
+// The linker's bounds of this library, which holds the stacks and shared arrays.
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start, _end;
+
+SHIM_OWN static inline void check_access(Word address, Word size) {
+    if (address - (Word)dynamic_shared < SHARED_BYTES && address + size > (Word)dynamic_shared + shared_bytes)
+        fail("access past the dynamic shared memory");
+    if (address >= (Word)&__ehdr_start && address < (Word)&_end) return;
+    for (int i = 0; i < region_count; i++)
+        if (address >= regions[i].start && address + size <= regions[i].start + regions[i].size) return;
+    fail("access outside the tensors that were passed");
 }
 
 }  // namespace shim
@@ -172,3 +187,13 @@ SHIM_OWN static const char* run(void (*kernel)(void**), const unsigned* shape, i
 // Called by the compiler's checks, on what a host forgives and a GPU does not.
 extern "C" void __ubsan_handle_type_mismatch_v1(void*, void*) { shim::fail("misaligned address or null pointer"); }
 extern "C" void __ubsan_handle_out_of_bounds(void*, void*) { shim::fail("index outside a local or shared array"); }
+extern "C" void __asan_handle_no_return() {}
+#define CHECK(name, size, ...)                                                                 \
+    extern "C" SHIM_OWN void __asan_##name##_noabort(shim::Word address, ##__VA_ARGS__) {      \
+        shim::check_access(address, size);                                                     \
+    }
+#define CHECKS(access)                                                                         \
+    CHECK(access##1, 1) CHECK(access##2, 2) CHECK(access##4, 4) CHECK(access##8, 8) CHECK(access##16, 16) \
+    CHECK(access##N, size, shim::Word size)
+CHECKS(load) CHECKS(store)
+#undef CHECK

@@ -11,6 +11,7 @@ from dxm2vts.ops import cuda
 
 READS = {"item", "tolist", "numpy", "cpu", "__array__", "__bool__", "__int__", "__float__", "__index__", "equal"}
 SIZED_BY_DATA = {"nonzero", "argwhere", "unique", "unique_consecutive", "masked_select", "bincount"}
+COPIES = {"to", "tensor", "as_tensor"}  # Even an upload waits for the stream, unless it is non_blocking.
 CHECKED_ON_HOST = {"linalg_solve", "linalg_inv", "linalg_cholesky", "linalg_lstsq", "linalg_eigh", "linalg_svd"}
 
 
@@ -29,21 +30,32 @@ class _Watcher(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name = getattr(function, "__name__", "")
         self.traffic.torch_calls += name != "__get__"
-        if args and isinstance(args[0], torch.Tensor) and cuda.uses_cuda(args[0]) and _waits(name, args):
+        if args and _on_device(args[0]) and _waits(name, args):
             self.traffic.syncs.append(name)
-        return function(*args, **(kwargs or {}))
+        result = function(*args, **(kwargs or {}))
+        if name in COPIES and _on_device(result) != _on_device(args[0]) and not (kwargs or {}).get("non_blocking"):
+            self.traffic.syncs.append(name)
+        return result
+
+
+def _on_device(value):
+    return isinstance(value, torch.Tensor) and cuda.uses_cuda(value)
 
 
 def _waits(name, args):
     if name == "__getitem__":
         indices = args[1] if isinstance(args[1], tuple) else (args[1],)
-        return any(isinstance(i, torch.Tensor) and (i.dtype == torch.bool or i.ndim == 0) for i in indices)
+        return any(isinstance(i, list) or (isinstance(i, torch.Tensor) and _index_waits(i)) for i in indices)
     return name in READS | SIZED_BY_DATA | CHECKED_ON_HOST or (name == "where" and len(args) == 1)
+
+
+def _index_waits(index):
+    return index.dtype == torch.bool or (index.ndim == 0) == _on_device(index)
 
 
 @contextmanager
 def count_traffic():
-    """Record this thread's traffic. Under the shim every tensor counts as being on the device."""
+    """Record this thread's traffic."""
     traffic, run = Traffic(), cuda._run
 
     def counted(stem, name, *rest):
