@@ -1,0 +1,52 @@
+"""Recipe -> drawn parameters -> frames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dxm2vts.synthesis.audio import mix_audio
+    from dxm2vts.synthesis.backgrounds import BackgroundPool
+    from dxm2vts.synthesis.geometry import moves
+    from dxm2vts.synthesis.labels import move_boxes, move_masks, move_points
+    from dxm2vts.synthesis.presets import PRESETS, SEVERITIES
+    from dxm2vts.synthesis.recipe import Recipe, severity
+    from dxm2vts.synthesis.record import Record, check_record, draw
+    from dxm2vts.synthesis.render import apply, apply_batch, composite
+
+__all__ = [
+    "PRESETS",
+    "SEVERITIES",
+    "BackgroundPool",
+    "Recipe",
+    "Record",
+    "apply",
+    "apply_batch",
+    "check_record",
+    "composite",
+    "draw",
+    "mix_audio",
+    "move_boxes",
+    "move_masks",
+    "move_points",
+    "moves",
+    "severity",
+]
+
+# Loaded on first use, so that reading a recipe and drawing from it need no torch.
+_MODULES = {
+    "audio": ("mix_audio",),
+    "backgrounds": ("BackgroundPool",),
+    "geometry": ("moves",),
+    "labels": ("move_boxes", "move_masks", "move_points"),
+    "presets": ("PRESETS", "SEVERITIES"),
+    "recipe": ("Recipe", "severity"),
+    "record": ("Record", "check_record", "draw"),
+    "render": ("apply", "apply_batch", "composite"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

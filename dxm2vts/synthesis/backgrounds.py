@@ -1,0 +1,191 @@
+"""Many backgrounds, with their fitted frames kept within a memory budget."""
+
+import os
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike
+from dxm2vts.ops.framewise import upload
+from dxm2vts.synthesis.geometry import FRAME_RATE
+from dxm2vts.synthesis.scenery import Scenery
+
+Source = PathLike | Tensor
+Sources = Source | Iterable[Source] | Mapping[str, Source]
+_Fit = tuple[str, tuple[int, ...], float, torch.device]  # name, size, pixel aspect, device
+_MAX_READ_AHEAD = 256
+
+
+class BackgroundPool:
+    """Videos and stills from folders, files or tensors; those of a dict go by its keys.
+
+    A frame is decoded and fitted when first used, and then kept on the device that asked for it until `budget` bytes
+    of others push it out. Threads share one cache; a worker process has its own. `rate` is that of tensors.
+    """
+
+    def __init__(self, backgrounds: Sources, budget: int = 1 << 30, rate: float = FRAME_RATE) -> None:
+        if budget < 0 or rate <= 0:
+            raise InputError(f"expected a budget of 0 bytes or more and a rate over 0, got {budget} and {rate}")
+        self.budget = budget
+        self._scenery: dict[str, Scenery] = {}
+        for name, source in _named(backgrounds):
+            taken = name in self._scenery
+            self._scenery[f"{name} ({len(self._scenery)})" if taken else name] = Scenery(source, rate)
+        self.names = tuple(self._scenery)
+        if not self.names:
+            raise InputError("backgrounds: expected at least one video, picture or tensor")
+        self._cache = _Cache()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_cache"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _cache=_Cache())
+
+    @property
+    def held(self) -> int:
+        """The bytes in the cache."""
+        return self._cache.bytes
+
+    def path(self, name: str) -> Path | None:
+        """None for a tensor."""
+        source = self._find(name).source
+        return source if isinstance(source, Path) else None
+
+    def start(self, name: str, share: float, duration: float) -> float:
+        """The time of the frame `share` of the way through those that have `duration` seconds after them."""
+        edges = self._find(name).edges
+        candidates = np.searchsorted(edges[:-1], edges[-1] - duration + 1e-6, "right")
+        return float(edges[int(share * candidates)])
+
+    def frames(self, record: Mapping[str, Any], times: Any, device: torch.device | str = "cpu") -> Tensor:
+        """The record's background at `times` seconds into its clip, as uint8 (T or 1, 3, H, W). Do not write to it."""
+        name, size = record["background"], tuple(record["size"])
+        scenery, device = self._find(name), torch.empty(0, device=device).device
+        numbers = scenery.numbers(record["background_start"] + np.asarray(times, np.float64)).tolist()
+        if not numbers:
+            return torch.empty((0, 3, *size), dtype=torch.uint8, device=device)
+        source = scenery.source
+        if isinstance(source, Tensor) and scenery.has_size(size) and source.device == device:
+            if numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+                return source[numbers[0] : numbers[-1] + 1]
+            frames = [source[number] for number in numbers]
+        else:
+            found = self._fitted((name, size, record["aspect"], device), set(numbers))
+            frames = [found[number] for number in numbers]
+        return frames[0][None] if len(frames) == 1 else torch.stack(frames)
+
+    def _find(self, name: str) -> Scenery:
+        if name not in self._scenery:
+            raise InputError(f"{name}: not among the {len(self)} backgrounds")
+        return self._scenery[name]
+
+    def _fitted(self, fit: _Fit, numbers: set[int]) -> dict[int, Tensor]:
+        name, size, aspect, device = fit
+        cache = self._cache.in_this_process()
+        found = cache.get(fit, numbers)
+        if len(found) < len(numbers):
+            with cache.reading(name):  # Whoever waits here may find that the thread before has done its work.
+                found |= cache.get(fit, numbers - found.keys())
+                while missing := numbers - found.keys():
+                    start, stop = self._to_read(fit, missing)
+                    frames = self._scenery[name].fitted(start, stop, size, aspect)
+                    for number, frame in enumerate(frames, start):
+                        frame = upload(frame, device)
+                        cache.put(fit, number, frame, self.budget)
+                        if number in missing:
+                            found[number] = frame
+                    if min(missing) not in found:
+                        raise InputError(f"{self.path(name)}: frame {min(missing)} is missing; the file is damaged")
+        return found
+
+    def _to_read(self, fit: _Fit, missing: set[int]) -> tuple[int, int]:
+        """The first gap in the cache that holds `missing` frames.
+
+        Every read starts decoding at a keyframe, so one that continues a stretch, either way, doubles it.
+        """
+        name, (height, width), _, _ = fit
+        most = min(_MAX_READ_AHEAD, self.budget // (12 * height * width))
+
+        def stretch(start: int, step: int, limit: int, cached: bool) -> int:
+            return next((n for n in range(limit) if self._cache.has(fit, start + n * step) != cached), max(limit, 0))
+
+        start = min(missing)
+        reach = start + max(1, stretch(start, 1, max(missing) + 1 - start, cached=False))
+        stop = max(number for number in missing if number < reach) + 1
+        ahead = min(stretch(start - 1, -1, most, cached=True), len(self._scenery[name]) - stop)
+        behind = min(stretch(stop, 1, most, cached=True), start)
+        return start - stretch(start - 1, -1, behind, cached=False), stop + stretch(stop, 1, ahead, cached=False)
+
+
+class _Cache:
+    """Frames, least recently used first."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._frames: OrderedDict[tuple[_Fit, int], Tensor] = OrderedDict()
+        self._new_locks()
+
+    def _new_locks(self) -> None:
+        self._process, self._lock = os.getpid(), threading.Lock()
+        self._readers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def in_this_process(self) -> "_Cache":
+        """A fork keeps the frames, but a lock may have been held by a thread that did not come along."""
+        if self._process != os.getpid():
+            self._new_locks()
+        return self
+
+    def reading(self, name: str) -> threading.Lock:
+        with self._lock:
+            return self._readers[name]
+
+    def has(self, fit: _Fit, number: int) -> bool:
+        return (fit, number) in self._frames
+
+    def get(self, fit: _Fit, numbers: set[int]) -> dict[int, Tensor]:
+        found = {}
+        with self._lock:
+            for number in numbers:
+                if (frame := self._frames.get((fit, number))) is not None:
+                    self._frames.move_to_end((fit, number))
+                    found[number] = frame
+        return found
+
+    def put(self, fit: _Fit, number: int, frame: Tensor, budget: int) -> None:
+        with self._lock:
+            self.bytes += 0 if self.has(fit, number) else frame.nbytes
+            self._frames[fit, number] = frame
+            while self._frames and self.bytes > budget:
+                self.bytes -= self._frames.popitem(last=False)[1].nbytes
+
+
+def _named(backgrounds: Sources) -> Iterator[tuple[str, Path | Tensor]]:
+    if isinstance(backgrounds, Mapping):
+        for name, source in backgrounds.items():
+            yield name, source if isinstance(source, Tensor) else Path(source)
+        return
+    single = isinstance(backgrounds, str | os.PathLike | Tensor) or not isinstance(backgrounds, Iterable)
+    sources: Any = [backgrounds] if single else backgrounds
+    for position, source in enumerate(sources):
+        if isinstance(source, Tensor):
+            yield f"tensor {position}", source
+        elif isinstance(source, str | os.PathLike):
+            from dxm2vts.media.find import find_media
+
+            if not (paths := find_media(source)):
+                raise InputError(f"{source}: no videos or pictures found")
+            for path in paths:
+                yield path.name if path == Path(source) else path.relative_to(source).as_posix(), path.absolute()
+        else:
+            raise InputError(f"backgrounds: expected folders, files or tensors, got {type(source).__name__}")

@@ -1,0 +1,190 @@
+"""Records -> the passes over the pixels, each with a row of parameters for every frame of every clip."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts.ops import blur, colour, noise, warp
+from dxm2vts.ops.jpeg import jpeg
+from dxm2vts.ops.resize import resize
+from dxm2vts.synthesis import geometry, light
+from dxm2vts.synthesis.geometry import is_set, value
+from dxm2vts.synthesis.record import Record
+
+# Video often has blank strips along its edges, so the body's cut can lie this share of the frame inside them.
+_MARGIN_X, _MARGIN_Y = 0.022, 0.004
+_SHOULDER_SLOPE, _SHOULDER_RADIUS = 0.5, 0.06  # the radius as a share of the height
+_TAP_SPACING = 1.25  # pixels between the samples of the longest curved streak
+
+
+class Pass(NamedTuple):
+    operation: Callable[..., Tensor]
+    tables: tuple[np.ndarray, ...]
+    active: np.ndarray  # bool (N,): the frames that it changes
+
+
+def run(passes: Sequence[Pass], frames: Tensor, span: slice) -> Tensor:
+    """`frames`, which are the `span` of those planned for, after `passes`."""
+    for operation, tables, active in passes:
+        if active[span].any():
+            frames = operation(frames, *(table[span] for table in tables))
+    return frames
+
+
+class Plan:
+    """For clips of one size and length, joined in time. Without a matte (`keyed`), the frame counts as the person."""
+
+    def __init__(self, records: Sequence[Record], first: Sequence[int], times: Sequence[np.ndarray], keyed: bool):
+        self._records, self._first, self._times, self._keyed = records, first, times, keyed
+        self._size = records[0]["size"]
+        self._shaken = any(map(geometry.camera_moves, records))
+        self.on_person = list(self._person_passes())  # in the source's coordinates; also for the alpha
+        self.views = self._person_table() if any(map(geometry.moves, records)) else None
+        self.grades = self._join(light.person_grades) if self._any("side_light", "match_light") else None
+        self.matching = self._column("match_light") if keyed and self._any("match_light") else None
+        self.on_background = list(self._background_passes()) if keyed else []
+        self.on_frame = list(self._frame_passes())
+
+    def _any(self, *keys: str) -> bool:
+        return any(is_set(record, *keys) for record in self._records)
+
+    def _column(self, key: str) -> np.ndarray:
+        return self._each(lambda record: [value(record, key)]).astype(np.float32)
+
+    def _each(self, of_clip: Callable[[Record], object]) -> np.ndarray:
+        return np.array([of_clip(record) for record in self._records]).repeat(len(self._times[0]), 0)
+
+    def _join(self, of_frames: Callable[[Record, np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.concatenate([of_frames(*clip) for clip in zip(self._records, self._times, strict=True)])
+
+    def _motions(self, key: str) -> np.ndarray:
+        return self._each(lambda record: geometry.motion(record, record.get(key, {})))
+
+    def _has(self, key: str) -> bool:
+        return any(key in record for record in self._records)
+
+    @cached_property
+    def _person_views(self) -> np.ndarray:
+        return self._join(geometry.person_views)
+
+    @cached_property
+    def _person_motions(self) -> np.ndarray | None:
+        if not self._shaken and not self._has("person_blur"):
+            return None
+        filmed = self._join(lambda record, times: geometry.camera_motions(record, times, 1 - value(record, "tracking")))
+        motions = self._person_views @ (filmed + self._motions("person_blur")) @ np.linalg.inv(self._person_views)
+        return motions.round(9)
+
+    @cached_property
+    def _antialiasing(self) -> np.ndarray:
+        """The sigma that keeps a much smaller person from shimmering."""
+        return self._each(lambda record: 0.5 * math.sqrt(max(value(record, "scale") ** -2 - 2.5, 0)))
+
+    def _person_passes(self) -> Iterator[Pass]:
+        if self._any("scale"):
+            yield from _gaussian(self._antialiasing)
+        if self._person_motions is not None:
+            yield from _motion_blur(self._person_motions, self._size)
+
+    def _person_table(self) -> np.ndarray:
+        if not self._keyed:
+            return warp.views(self._person_views)
+        smear = 3 * self._antialiasing  # Blurs spread the blank strips inwards.
+        if self._person_motions is not None:
+            smear = smear + geometry.longest_streak(self._person_motions, self._size) / 2
+        table = extending(self._person_views, self._size, smear)
+        table[~self._each(geometry.moves), warp.MARGIN_X :] = 0
+        return table
+
+    def _background_passes(self) -> Iterator[Pass]:
+        yield from self._defocus("background_defocus")
+        if self._shaken:
+            views = warp.views(self._join(geometry.camera_views))
+            yield Pass(warp.warp, (views,), self._each(geometry.camera_moves))
+        if self._shaken or self._has("background_blur"):
+            yield from _motion_blur(self._join(geometry.camera_motions) + self._motions("background_blur"), self._size)
+
+    def _frame_passes(self) -> Iterator[Pass]:
+        if self._any("gain", "temperature", "flicker", "gamma"):
+            grades = self._join(light.frame_grades)
+            yield Pass(colour.grade, (grades,), (grades != light.NEUTRAL).any(1))
+        yield from self._defocus("defocus")
+        for key, direction in (("horizontal_blur", (1.0, 0.0)), ("vertical_blur", (0.0, 1.0))):
+            if self._any(key):
+                yield from _streaks(self._column(key) * np.array(direction))
+        if self._any("zoom_blur"):
+            zooms = self._each(lambda record: geometry.motion(record, {"scale": value(record, "zoom_blur")}))
+            yield from _motion_blur(zooms, self._size)
+        if self._has("affine_blur"):
+            yield from _motion_blur(self._motions("affine_blur"), self._size)
+        if self._any("resolution", "noise", "jpeg_quality"):
+            sizes = self._each(
+                lambda record: [max(1, round(side * value(record, "resolution"))) for side in self._size]
+            )
+            tables = (sizes, self._keys("noise"), self._column("noise"), self._column("jpeg_quality").round())
+            yield Pass(_record, tables, np.ones(len(sizes), bool))
+        if self._any("salt_and_pepper"):
+            shares = self._column("salt_and_pepper")
+            yield Pass(noise.salt_and_pepper, (self._keys("salt_and_pepper"), shares), shares[:, 0] > 0)
+
+    def _defocus(self, key: str) -> Iterator[Pass]:
+        if self._any(key):  # A disc's spread along an axis is a quarter of its diameter.
+            yield from _gaussian(self._column(key)[:, 0] / 4)
+
+    def _keys(self, kind: str) -> np.ndarray:
+        seeds = self._each(lambda record: 2 * record["noise_seed"] + (kind == "noise"))
+        return noise.frame_keys(seeds, np.add.outer(self._first, np.arange(len(self._times[0]))).ravel())
+
+
+def extending(views: np.ndarray, size: list[int], smear: np.ndarray | float = 0.0) -> np.ndarray:
+    """A table of `views` that carries the body on past the edges of the source, wherever they come into sight."""
+    height, width = size
+    table = warp.views(views)
+    table[:, warp.MARGIN_X] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
+    table[:, warp.MARGIN_Y] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
+    table[:, warp.SLOPE], table[:, warp.CURVE] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
+    return table
+
+
+def _gaussian(sigmas: np.ndarray) -> Iterator[Pass]:
+    if sigmas.any():
+        for axis in (0, 1):
+            yield Pass(blur.convolve, (blur.gaussian_taps(sigmas, axis),), sigmas > 0)
+
+
+def _streaks(streaks: np.ndarray) -> Iterator[Pass]:
+    if streaks.any():
+        yield Pass(blur.convolve, (blur.streak_taps(np.ascontiguousarray(streaks)),), streaks.any(1))
+
+
+def _motion_blur(motions: np.ndarray, size: list[int]) -> Iterator[Pass]:
+    """A shift is one convolution. Other motions take n passes of three samples, which sum 3**n along every path."""
+    curved = motions[:, :2, :2].any((1, 2))
+    yield from _streaks(motions[:, :2, 2] * ~curved[:, None])
+    if curved.any():
+        samples = np.maximum(geometry.longest_streak(motions, size) / _TAP_SPACING, 3)
+        passes = np.ceil(np.log(samples) / math.log(3) - 1e-9) * curved
+        for number in range(1, int(passes.max()) + 1):
+            steps = motions * (passes >= number)[:, None, None] / 3**number
+            views = geometry.exponential(np.stack([-steps, steps], 1))
+            yield Pass(warp.warp, (warp.views(views),), passes >= number)
+
+
+def _record(frames: Tensor, sizes: np.ndarray, keys: np.ndarray, sigmas: np.ndarray, qualities: np.ndarray) -> Tensor:
+    """As a camera does it: noise and compression happen at the sensor's own size."""
+    parts, start = [], 0
+    for (size, compressed), alike in groupby(zip(sizes.tolist(), qualities[:, 0] > 0, strict=True)):
+        span = slice(start, start := start + len(list(alike)))
+        part = resize(frames[span], size)
+        if sigmas[span].any():
+            part = noise.add_noise(part, keys[span], sigmas[span])
+        if compressed:
+            part = jpeg(part, qualities[span, 0])
+        parts.append(resize(part, frames.shape[2:]))
+    return parts[0] if len(parts) == 1 else torch.cat(parts)

@@ -1,0 +1,192 @@
+"""Making the frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.masks.matte import Matte, MatteBatch
+from dxm2vts.ops import cuda, warp
+from dxm2vts.ops.blend import blend
+from dxm2vts.ops.colour import grade
+from dxm2vts.ops.cpu import in_parallel
+from dxm2vts.ops.framewise import upload
+from dxm2vts.synthesis import light
+from dxm2vts.synthesis.backgrounds import BackgroundPool
+from dxm2vts.synthesis.geometry import frame_times
+from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like
+from dxm2vts.synthesis.plan import Plan, run
+from dxm2vts.synthesis.record import Record
+
+_SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
+
+
+def composite(clip: Tensor, matte: Matte, background: Tensor) -> Tensor:
+    """The person of `clip` (T, 3, H, W) or (3, H, W) over `background` (3, h, w) or (n, 3, h, w), like `clip`.
+
+    The background fills the frame without stretching, and plays back and forth if it is the shorter.
+    """
+    check_frames(clip, "clip", "(T, 3, H, W) or (3, H, W)", dimensions=(3, 4))
+    check_range(clip, "clip")
+    if not isinstance(matte, Matte):
+        raise InputError(f"matte: expected a Matte, from segment() or Matte(alpha), got {type(matte).__name__}")
+    frames = clip.reshape(-1, *clip.shape[-3:])
+    matte.check(as_bytes(frames))
+    pool = BackgroundPool(background)
+    record = {"size": list(clip.shape[-2:]), "aspect": 1.0, "background": pool.names[0], "background_start": 0.0}
+    scene = pool.frames(record, frame_times(len(frames)), clip.device)
+    return apply(record, frames, matte, scene).view(clip.shape)
+
+
+def apply(
+    record: Record,
+    frames: Tensor,
+    matte: Matte | None = None,
+    background: Tensor | None = None,
+    *,
+    first: int = 0,
+    times: Any = None,
+) -> Tensor:
+    """`frames` (T, C, H, W) as `record` says, with their `matte` over `background` (T or 1, 3, H, W) if given.
+
+    They are the clip's frames from number `first`, shown at `times` seconds (by default, 25 a second). Any split of a
+    clip into chunks gives the same result.
+    """
+    check_frames(frames, "frames", "(T, C, H, W)", dimensions=(4,), channels=(1, 3))
+    mattes = None if matte is None else MatteBatch((matte,), max(len(matte), 1))
+    backgrounds = None if background is None else [background]
+    return apply_batch([record], frames[None], mattes, backgrounds, first=[first], times=[times])[0]
+
+
+def apply_batch(
+    records: Sequence[Record],
+    clips: Tensor,
+    mattes: MatteBatch | None = None,
+    backgrounds: Sequence[Tensor] | None = None,
+    *,
+    first: Sequence[int] | None = None,
+    times: Sequence[Any] | None = None,
+) -> Tensor:
+    """`apply` for `clips` (B, T, C, H, W), each with its own record. On a GPU they share every launch."""
+    count, length = clips.shape[:2]
+    first = [0] * count if first is None else first
+    times = [frame_times(length, start, None if times is None else times[i]) for i, start in enumerate(first)]
+    _check(records, clips, mattes, backgrounds, times)
+    if not clips.numel():
+        return clips
+    frames = clips.detach().as_subclass(Tensor).flatten(0, 1)
+    frames = frames if frames.dtype == torch.uint8 else frames.float()
+    keyed = mattes is not None
+    scenes = [as_bytes(scene.reshape(-1, *scene.shape[-3:])) for scene in backgrounds or ()]
+    if cuda.uses_cuda(frames):
+        if count > 1 and scenes:
+            scenes = [torch.cat([scene.expand(length, -1, -1, -1) for scene in scenes])]
+        plan = Plan(records, first, times, keyed)
+        out = _render(plan, slice(None), frames, mattes.runs if mattes else (), scenes[0] if scenes else None)
+    else:
+        plans = [Plan([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
+        out = _render_in_slabs(plans, frames, list(mattes or ()), scenes)
+    return like(out, clips).view(clips.shape)
+
+
+def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
+    length = len(frames) // len(plans)
+    if len(plans) == 1 and not _has_layers(plans[0]) and len(plans[0].on_frame) + len(mattes) <= 1:
+        return _render(plans[0], slice(None), frames, mattes, scenes[0] if scenes else None)
+    out = torch.empty(frames.shape, dtype=frames.dtype)
+    target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))
+
+    def work(start: int, stop: int) -> None:
+        while start < stop:
+            clip, offset = divmod(start, length)
+            count = min(slab, stop - start, length - offset)
+            span, scene = slice(offset, offset + count), scenes[clip] if scenes else None
+            scene = scene[span] if scene is not None and len(scene) > 1 else scene
+            part = _render(
+                plans[clip], span, frames[start : start + count], [mattes[clip][span]] if mattes else [], scene
+            )
+            target[start : start + count] = part.numpy()
+            start += count
+
+    in_parallel(work, len(frames))
+    return out
+
+
+def _has_layers(plan: Plan) -> bool:
+    return bool(plan.on_person or plan.on_background) or plan.views is not None or plan.grades is not None
+
+
+def _render(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -> Tensor:
+    if background is not None:
+        frames = like(_compose(plan, span, as_bytes(frames), mattes, background), frames)
+    else:
+        frames = run(plan.on_person, frames if plan.grades is None else grade(frames, plan.grades[span]), span)
+        frames = frames if plan.views is None else warp.warp(frames, plan.views[span])
+    return run(plan.on_frame, frames, span)
+
+
+def _compose(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:
+    if not _has_layers(plan):
+        return _blend(frames, mattes, background)
+    scene = run(plan.on_background, background.expand(frames.shape), span)
+    if not plan.on_person and plan.views is None and plan.grades is None:
+        return _blend(frames, mattes, scene)
+    person = _blend(frames, mattes, None)
+    if plan.matching is not None and plan.grades is not None:
+        grades, strengths = upload(plan.grades[span], frames.device), upload(plan.matching[span], frames.device)
+        person = grade(person, light.matched(grades, strengths, background))
+    elif plan.grades is not None:
+        person = grade(person, plan.grades[span])
+    alpha = (mattes[0].alpha if len(mattes) == 1 else torch.cat([matte.alpha for matte in mattes]))[:, None]
+    views = warp.views(np.eye(3)[None].repeat(len(frames), 0)) if plan.views is None else plan.views[span]
+    return warp.place(run(plan.on_person, person, span), run(plan.on_person, alpha, span), scene, views)
+
+
+def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -> Tensor:
+    parts, start = [], 0
+    for matte in mattes:
+        span = slice(start, start := start + len(matte))
+        behind = background if background is None or len(background) == 1 else background[span]
+        parts.append(blend(frames[span], matte.alpha, matte.backdrop, behind))
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+def _check(
+    records: Sequence[Record],
+    clips: Tensor,
+    mattes: MatteBatch | None,
+    backgrounds: Sequence[Tensor] | None,
+    times: Sequence[np.ndarray],
+) -> None:
+    """Shapes and devices only: looking at pixels would wait for the GPU."""
+    check_frames(clips, "clips", "(B, T, C, H, W)", dimensions=(5,), channels=(1, 3) if mattes is None else (3,))
+    count, length, _, *size = clips.shape
+    if (mattes is None) != (backgrounds is None):
+        raise InputError("expected a matte and a background together, or neither")
+    if any(len(part) != count for part in (records, times, backgrounds) if part is not None):
+        raise InputError(f"expected one record and background for each of the {count} clips")
+    for record, moments in zip(records, times, strict=True):
+        if list(record["size"]) != size:
+            raise InputError(f"the record was drawn for frames of (H, W) = {record['size']}, not {size}")
+        if moments.shape != (length,) or not np.isfinite(moments).all():
+            raise InputError(f"times: expected {length} numbers of seconds, one for each frame, got {moments.shape}")
+    if mattes is not None:
+        found = (sum(map(len, mattes.runs)), *mattes.runs[0].alpha.shape[1:])
+        if found != (count * length, *size) or (length and mattes.frames != length):
+            raise InputError(f"matte: expected (frames, H, W) = {(count * length, *size)} like the clip, got {found}")
+        if mattes.device != clips.device:
+            raise InputError(f"matte: expected it on {clips.device} like the clip, got {mattes.device}; use matte.to()")
+    for scene in backgrounds or ():
+        check_frames(scene, "background", "(T or 1, 3, H, W)", dimensions=(3, 4))
+        if (
+            list(scene.shape[-2:]) != size
+            or scene.shape[:-3].numel() not in (1, length)
+            or scene.device != clips.device
+        ):
+            raise InputError(
+                f"background: expected ({length} or 1, 3, {size[0]}, {size[1]}) on {clips.device}, "
+                f"got {tuple(scene.shape)} on {scene.device}"
+            )

@@ -1,0 +1,82 @@
+"""One background: which of its frames shows at a given time, and how it is fitted to a clip."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.ops.resize import resize
+from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range
+
+if TYPE_CHECKING:
+    from dxm2vts.media import Video
+
+_CLOCK_ERROR = 0.0015  # Some containers round every time to a millisecond.
+
+
+class Scenery:
+    """A file, which is opened only when needed, or frames at `rate`."""
+
+    def __init__(self, source: Path | Tensor, rate: float) -> None:
+        if isinstance(source, Tensor):
+            check_frames(source, "background", "(3, H, W) or (T, 3, H, W)", dimensions=(3, 4))
+            check_range(source, "background")
+            source = as_bytes(source.as_subclass(Tensor).reshape(-1, *source.shape[-3:]))
+            if not len(source):
+                raise InputError("background: expected at least one frame")
+        self.source, self._rate = source, rate
+
+    @cached_property
+    def _video(self) -> "Video":
+        from dxm2vts.media import Video
+
+        assert isinstance(self.source, Path)
+        return Video(self.source)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(n + 1,): when each frame begins, and when the last ends."""
+        if isinstance(self.source, Tensor):
+            return np.arange(len(self.source) + 1) / self._rate
+        return np.array([0.0, 1.0]) if self._video.info.is_still else np.append(self._video.times, self._video.duration)
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def numbers(self, times: np.ndarray) -> np.ndarray:
+        """The frames shown at `times`: 0, 1, ... n-1, n-2, ... 1, 0, 1, ..., each for its own duration."""
+        if len(self) == 1:
+            return np.zeros(1, np.int64)
+        edges = self.edges
+        end, back = edges[-1], edges[-2] - edges[1]
+        moments = (times + min(_CLOCK_ERROR, end / len(self) / 4)) % (end + back)
+        moments = np.where(moments < end, moments, edges[-2] - (moments - end))
+        return np.searchsorted(edges, moments, "right") - 1
+
+    def fitted(self, start: int, stop: int, size: Sequence[int], aspect: float) -> Iterator[Tensor]:
+        """Frames `start` to `stop`, each (3, H, W) in memory of its own."""
+        if isinstance(self.source, Tensor):
+            chunks, own_aspect = iter([self.source[start:stop]]), aspect if self.has_size(size) else 1.0
+        else:
+            chunks = (chunk.frames for chunk in self._video.chunks(start, stop))
+            own_aspect = float(self._video.info.aspect)
+        for chunk in chunks:
+            for frame in chunk.split(1):
+                yield _fill(frame, own_aspect, size, aspect)[0].clone()
+
+    def has_size(self, size: Sequence[int]) -> bool:
+        """A tensor of the clip's own size is taken to have the clip's pixels, square or not."""
+        return isinstance(self.source, Tensor) and list(self.source.shape[2:]) == list(size)
+
+
+def _fill(frames: Tensor, own_aspect: float, size: Sequence[int], aspect: float) -> Tensor:
+    """Cut the largest middle part that has the shape of `size` on screen, and scale it to that."""
+    height, width = frames.shape[2:]
+    shape = size[1] * aspect / size[0] / own_aspect
+    rows, columns = min(height, max(1, round(width / shape))), min(width, max(1, round(height * shape)))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    return resize(frames[:, :, top : top + rows, left : left + columns], size)

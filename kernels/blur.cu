@@ -1,0 +1,49 @@
+// Convolution with each frame's own sparse, symmetric kernel.
+#include "framewise.cuh"
+
+struct Tap { float dx, dy, weight; };
+
+template <typename T>
+__device__ __forceinline__ void convolve(const T* __restrict__ frames, const Tap* __restrict__ taps,
+                                         T* __restrict__ out, int channels, int height, int width, int tap_count) {
+    const Pixel p(RUN);
+    if (p.outside(height, width)) return;
+    const int area = height * width;
+    frames += (i64)p.frame * channels * area;
+    out += (i64)p.frame * channels * area;
+    taps += (i64)p.frame * tap_count;
+    float total[3][RUN] = {};
+    for (int k = 0; k < tap_count && taps[k].weight > 0; k++) {
+        const int dx = (int)taps[k].dx, dy = (int)taps[k].dy;
+        const float weight = taps[k].weight;
+        const T* ahead = frames + clamp(p.y + dy, 0, height - 1) * width;
+        const T* behind = frames + clamp(p.y - dy, 0, height - 1) * width;
+        if (p.x >= abs(dx) && p.x + RUN + abs(dx) <= width) {  // Away from the sides, one address serves the run.
+#pragma unroll
+            for (int c = 0; c < 3; c++) {
+                if (c >= channels) break;
+                const T *a = ahead + (c * area + p.x + dx), *b = behind + (c * area + p.x - dx);
+#pragma unroll
+                for (int i = 0; i < RUN; i++) total[c][i] += weight * (a[i] + b[i]);
+            }
+        } else {
+#pragma unroll
+            for (int i = 0; i < RUN; i++) {
+                const int a = clamp(p.x + i + dx, 0, width - 1), b = clamp(p.x + i - dx, 0, width - 1);
+#pragma unroll
+                for (int c = 0; c < 3; c++)
+                    if (c < channels) total[c][i] += weight * (ahead[c * area + a] + behind[c * area + b]);
+            }
+        }
+    }
+#pragma unroll
+    for (int c = 0; c < 3; c++)
+        if (c < channels) store_run(out + c * area + p.y * width + p.x, width - p.x, total[c]);
+}
+
+#define CONVOLVE(suffix, T)                                                                                   \
+    extern "C" __global__ void convolve_##suffix(const T* frames, const Tap* taps, T* out, int channels,      \
+                                                 int height, int width, int tap_count) {                      \
+        convolve(frames, taps, out, channels, height, width, tap_count);                                      \
+    }
+FOR_BOTH_TYPES(CONVOLVE)
