@@ -16,7 +16,7 @@ from torch import Tensor
 
 from dxm2vts.files import PathLike
 from dxm2vts.media.container import open_input, packets_of, sound_stream
-from dxm2vts.media.info import probe
+from dxm2vts.media.info import MediaInfo, probe
 
 _GAP = 0.05  # Seconds. A smaller step in the timestamps is jitter, and a larger one is a dropout to fill with silence.
 _LONGEST_GAP = 600  # A larger step still is a clock that was reset.
@@ -29,7 +29,12 @@ class Sound(NamedTuple):
 
 
 def read_audio(
-    path: PathLike, start: float = 0.0, duration: float | None = None, *, rate: int | None = None, mono: bool = False
+    path: PathLike | MediaInfo,
+    start: float = 0.0,
+    duration: float | None = None,
+    *,
+    rate: int | None = None,
+    mono: bool = False,
 ) -> Sound | None:
     """The sound of a file, or None if it has no track. Time 0 is the first frame, if there is a picture.
 
@@ -49,17 +54,18 @@ def read_audio(
 
 
 def stream_audio(
-    path: PathLike, rate: int | None = None, mono: bool = False, start: float = 0.0
+    path: PathLike | MediaInfo, rate: int | None = None, mono: bool = False, start: float = 0.0
 ) -> Generator[Sound, None, None]:
     """The sound from `start` on, in blocks of about a second: at least one, unless the file has no track."""
-    path = Path(path)
+    info, path = (path, path.path) if isinstance(path, MediaInfo) else (None, Path(path))
     with open_input(path) as container:
         stream = sound_stream(container)
         if stream is None:
             return
         rate = rate or stream.sample_rate
-        has_picture = any(not video.disposition & Disposition.attached_pic for video in container.streams.video)
-        zero = probe(path).first_frame_time if has_picture else (stream.start_time or 0) * (stream.time_base or 0)
+        if any(not video.disposition & Disposition.attached_pic for video in container.streams.video):
+            info = info or probe(path)
+        zero = info.first_frame_time if info else (stream.start_time or 0) * (stream.time_base or 0)
         if start > 2 * _RUN_UP and _seeks_to_the_sample(container, stream):
             # Whole seconds keep the resampler's phase, so that a window equals the same stretch of the whole.
             container.seek(int((int(start - _RUN_UP) + zero) / (stream.time_base or 1)), stream=stream)

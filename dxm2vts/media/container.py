@@ -56,12 +56,13 @@ def picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
     """The stream that FFmpeg would choose: the largest, preferring one marked as the default. Cover art is none."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
-        raise InputError(f"{path}: has no picture" + (", only audio" if container.streams.audio else ""))
+        cause = "has no picture, only audio" if container.streams.audio else "has no picture; it may be truncated"
+        raise InputError(f"{path}: {cause}")
     if any(s.disposition & Disposition.dependent and s.frames == 1 for s in streams):
         raise InputError(f"{path}: a tiled HEIF picture cannot be read; convert it to JPEG or PNG")
     streams = [s for s in streams if s.codec_context is not None]
     if not streams:
-        raise InputError(f"{path}: there is no decoder for its video codec")
+        raise InputError(f"{path}: its video codec is unknown, or the file is truncated")
     stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
     if stream.width * stream.height > MAX_PIXELS:
         raise InputError(f"{path}: {stream.width}x{stream.height} is over the limit of {MAX_PIXELS:,} pixels")

@@ -33,8 +33,7 @@ def decode(
         decoder = av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")  # type: ignore[assignment]
     still = is_picture_file(stream)
     decoder.thread_type, decoder.thread_count = "AUTO", 1 if still else min(threads, _MAX_THREADS)
-    # A truncated JPEG otherwise decodes without complaint.
-    decoder.options = {"max_pixels": str(MAX_PIXELS), **({"err_detect": "explode"} if still else {})}
+    decoder.options = {"max_pixels": str(MAX_PIXELS)}
     started = flawed = False
     for packet in packets:
         try:

@@ -11,7 +11,7 @@ from dxm2vts.media.orientation import Orientation
 # Matrix coefficients of H.273. Like FFmpeg, we read an untagged file (2) as BT.601.
 BT601 = 6
 _LUMA_SHARES = {1: (0.2126, 0.0722), 2: yuv.BT601, 5: yuv.BT601, BT601: yuv.BT601, 9: (0.2627, 0.0593)}
-_HALF_WIDTH_CHROMA = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p"}
+_KERNEL_LAYOUTS = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p"}
 _ACCURATE = (
     Interpolation.BICUBIC
     | Interpolation.ACCURATE_RND
@@ -41,9 +41,11 @@ class Converter:
         channels, height, width = out.shape
         if frame.color_trc in (hdr.PQ, hdr.HLG) and channels == 3:
             hdr.tone_map(self._scale(frame, "rgb48le", width, height).to_ndarray(), frame.color_trc, out)
-        elif channels == 3 and (frame.width, frame.height) == (width, height) and _suits_kernel(frame):
-            y, u, v = map(_rows, frame.planes)
+        elif channels == 3 and width % 2 == height % 2 == 0 and _is_subsampled(frame):
             full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
+            if frame.format.name not in _KERNEL_LAYOUTS or (frame.width, frame.height) != (width, height):
+                frame = self._scale(frame, "yuvj422p" if full_range else "yuv422p", width, height)
+            y, u, v = map(_rows, frame.planes)
             weights = yuv.decoding_weights(_LUMA_SHARES[frame.colorspace], full_range)
             yuv.yuv_to_rgb(y.view(np.uint16), u, v, weights, out.view(np.uint16))
         else:
@@ -77,13 +79,9 @@ class Converter:
         )
 
 
-def _suits_kernel(frame: av.VideoFrame) -> bool:
-    return (
-        frame.format.name in _HALF_WIDTH_CHROMA
-        and frame.colorspace in _LUMA_SHARES
-        and frame.width % 2 == frame.height % 2 == 0
-        and frame.planes[0].line_size > 0
-    )
+def _is_subsampled(frame: av.VideoFrame) -> bool:
+    has_narrow_chroma = frame.format.chroma_width(frame.width) < frame.width
+    return has_narrow_chroma and frame.colorspace in _LUMA_SHARES and frame.planes[0].line_size > 0
 
 
 def _rows(plane: VideoPlane) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Reading frames: streamed in chunks, or exactly the ones asked for."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, dropwhile, islice, pairwise
@@ -129,15 +129,16 @@ class Video:
     def _frames_from(self, start: int, alpha: bool = False) -> _Frames:
         if keyframe := self._starting_point(start):
             timeline, number = self._timeline, keyframe
-            with closing(self._decode(timeline.pts(keyframe), alpha)) as decoded:
+            with suppress(InputError), closing(self._decode(timeline.pts(keyframe), alpha)) as decoded:
                 for frame, _ in decoded:
                     if number == len(timeline) or frame.pts != timeline.pts(number):
                         break
                     if number >= start:
                         yield frame, timeline.stamp(number)
                     number += 1
-            if number == len(timeline):
-                return
+                else:
+                    if number == len(timeline):
+                        return
             start = max(start, number)  # The seek did not give the frames that it should have: count from the top.
         with closing(self._decode(None, alpha)) as decoded:
             yield from islice(decoded, start, None)
@@ -149,10 +150,7 @@ class Video:
             if keyframe_pts is None:
                 frames = decode(path, stream, packets_of(container, stream), self.threads, alpha)
             else:
-                packets = packets_from(container, stream, keyframe_pts)
-                if (first := next(packets, None)) is None:
-                    return
-                frames = decode(path, stream, chain([first], packets), self.threads, alpha)
+                frames = decode(path, stream, packets_from(container, stream, keyframe_pts), self.threads, alpha)
                 # Frames of an open group that are shown before its keyframe lack their references.
                 frames = dropwhile(lambda frame: frame.pts is not None and frame.pts < keyframe_pts, frames)
             if self.deinterlace:

@@ -94,7 +94,7 @@ def open_writer(
                 return cleanup.enter_context(closing(Movie(partial, settings, width, height)))
             if sequence is None:
                 return _Still(partial, path)
-            return _Sequence(partial, sequence, stream_audio(like.path) if like and sound is None else sound or ())
+            return _Sequence(partial, sequence, stream_audio(like) if like and sound is None else sound or ())
 
         writer = Writer(path, 3 + alpha, exact_rate, start)
         try:

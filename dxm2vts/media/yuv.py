@@ -4,6 +4,7 @@ swscale's quick path darkens the picture by about one level, and its accurate on
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba import int16, int32, uint8, uint16, uint32
@@ -24,13 +25,13 @@ def decoding_weights(shares: tuple[float, float], full_range: bool) -> np.ndarra
 
 
 @inline
-def _times(value: int, weight: int) -> int:
+def _times(value: int, weight: int) -> Any:
     """The high half of a 16-bit product: one instruction for 16 pixels."""
     return int16(int32(int16(value)) * int32(weight) >> 16)
 
 
 @inline
-def _level(luma: int, colour: int) -> int:
+def _level(luma: int, colour: int) -> Any:
     return uint8(min(max(int16(int16(luma + colour) >> 5), int16(0)), int16(255)))
 
 
@@ -42,15 +43,20 @@ def yuv_to_rgb(y: np.ndarray, u: np.ndarray, v: np.ndarray, weights: np.ndarray,
     """
     luma_weight, v_red, u_green, v_green, u_blue = weights[0], weights[2], weights[3], weights[4], weights[5]
     offset = int16(17 - weights[1])  # A half to round, and what the products lose by flooring.
+    colours, rows_a_chroma = np.empty((3, rgb.shape[2]), np.int16), y.shape[0] // u.shape[0]
     for row in range(rgb.shape[1]):
-        chroma_row = row * u.shape[0] // y.shape[0]
-        ys, us, vs = y[row], u[chroma_row], v[chroma_row]
-        reds, greens, blues = rgb[0, row], rgb[1, row], rgb[2, row]
+        if row % rows_a_chroma == 0:
+            us, vs = u[row // rows_a_chroma], v[row // rows_a_chroma]
+            for x in range(rgb.shape[2]):
+                colours[0, x], colours[2, x] = (vs[x] ^ 128) << 8, (us[x] ^ 128) << 8
+            for x in range(rgb.shape[2]):
+                cr, cb = colours[0, x], colours[2, x]
+                colours[0, x] = _times(cr, v_red) + offset
+                colours[1, x] = _times(cb, u_green) + _times(cr, v_green) + offset
+                colours[2, x] = _times(cb, u_blue) + offset
+        ys, reds, greens, blues = y[row], rgb[0, row], rgb[1, row], rgb[2, row]
         for x in range(rgb.shape[2]):
-            cb, cr = (us[x] - 128) << 8, (vs[x] - 128) << 8
-            red = int16(_times(cr, v_red) + offset)
-            green = int16(_times(cb, u_green) + _times(cr, v_green) + offset)
-            blue = int16(_times(cb, u_blue) + offset)
+            red, green, blue = colours[0, x], colours[1, x], colours[2, x]
             left = int16(uint32(uint16(ys[x] << 8)) * uint32(uint16(luma_weight)) >> 16)
             right = int16(uint32(uint16(ys[x] & 0xFF00)) * uint32(uint16(luma_weight)) >> 16)
             reds[x] = _level(left, red) | _level(right, red) << 8
@@ -68,19 +74,19 @@ def _encoding_weights() -> np.ndarray:
 
 
 @inline
-def _luma(red: int, green: int, blue: int) -> int:
+def _luma(red: int, green: int, blue: int) -> Any:
     """Each value is given times 256."""
     total = uint16(uint32(uint16(red)) * _YR >> 16) + uint16(uint32(uint16(green)) * _YG >> 16)
     return uint16(total + uint16(uint32(uint16(blue)) * _YB >> 16) + (16 * 256 + 129)) >> 8
 
 
 @inline
-def _luma_pair(red: int, green: int, blue: int) -> int:
+def _luma_pair(red: int, green: int, blue: int) -> Any:
     return _luma(red << 8, green << 8, blue << 8) | _luma(red & 0xFF00, green & 0xFF00, blue & 0xFF00) << 8
 
 
 @inline
-def _block_sum(upper: int, lower: int) -> int:
+def _block_sum(upper: int, lower: int) -> Any:
     """The mean of 2x2 pixels, times 128."""
     return int16(((upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8)) << 5)
 
