@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -92,6 +93,15 @@ def hint_files(video: PathLike) -> list[Path]:
     """Every file that `Hints.beside(video)` reads."""
     path = _file_beside(Path(video))
     return [] if path is None else [path, *Hints.load(path).pictures()]
+
+
+def hint_pictures(folder: Path) -> set[Path]:
+    """The pictures that the hints files under `folder` name: they are not clips. A bad file names none."""
+    pictures: set[Path] = set()
+    for path in folder.rglob(f"*{SUFFIX}"):
+        with suppress(InputError):
+            pictures.update(picture.resolve() for picture in Hints.load(path).pictures())
+    return pictures
 
 
 def _file_beside(video: Path) -> Path | None:

@@ -1,0 +1,107 @@
+"""Sew the person onto a background, without the backdrop that shows through their edges.
+
+A pixel is alpha * person + (1 - alpha) * backdrop, so subtracting the second term leaves the person. Spill and
+blurred chroma leave some of the backdrop's tint in it, which goes too. Opaque pixels are never touched.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dxm2vts.masks.backdrop import Backdrop
+from dxm2vts.ops import cuda
+from dxm2vts.ops.cpu import in_parallel, inline, kernel
+from dxm2vts.ops.lanes import WIDTH, load, store
+from dxm2vts.ops.planar import empty_bytes, planar
+
+Bytes = NDArray[np.uint8]
+F = np.float32
+
+_DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
+
+
+def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: Tensor | None) -> Tensor:
+    """The spill-free person over `background` (1 or T, 3, H, W), or premultiplied over black."""
+    count, _, height, width = frames.shape
+    if height * width < WIDTH and count:  # Lanes read eight bytes at a time.
+        wide = [x if x is None else x.repeat_interleave(WIDTH, -1) for x in (frames, alpha, background)]
+        return blend(wide[0], wide[1], backdrop, wide[2])[..., ::WIDTH].contiguous()  # type: ignore[arg-type]
+    frames, alpha, out = planar(frames), alpha.contiguous(), empty_bytes(frames.shape, frames.device)
+    if background is not None:
+        background = planar(background[:1] if background.stride(0) == 0 else background)
+    model = [] if backdrop is None else [x.contiguous() for x in (backdrop.plates, backdrop.scene, backdrop.gain)]
+    if cuda.uses_cuda(frames):
+        moving = background is not None and len(background) > 1
+        sizes = (height, width, *(model[0].shape[2:] if model else (0, 0)))
+        blocks = (cuda.blocks(height * cuda.blocks(width, 4), 256), count)
+        cuda.launch("blend", "blend", blocks, 256, frames, alpha, background, *(model or [None] * 3), out, moving, *sizes, _DESPILL)
+        return out
+    behind = np.empty((0, 3, height, width), np.uint8) if background is None else background.numpy()
+    plain = np.empty((0, 3, 0, 0), np.uint8), np.empty(0, np.int32), np.empty((0, 3), np.float32)
+    arrays = frames.numpy(), alpha.numpy(), behind, *([x.numpy() for x in model] or plain), out.numpy()
+    in_parallel(lambda start, stop: _blend(*arrays, start, stop), count)
+    return out
+
+
+@inline
+def _between(place: int, pixels: int, cells: int) -> tuple[int, int, float]:
+    """The two plate cells either side of a pixel, and the second's share."""
+    at = min(max((F(place) + F(0.5)) * (F(cells) / F(pixels)) - F(0.5), F(0)), F(cells - 1))
+    return int(at), min(int(at) + 1, cells - 1), at - F(int(at))
+
+
+@inline
+def _sample(plate: Bytes, c: int, rows: tuple[int, int, float], columns: tuple[int, int, float]) -> float:
+    upper = F(plate[c, rows[0], columns[0]]) + columns[2] * (F(plate[c, rows[0], columns[1]]) - F(plate[c, rows[0], columns[0]]))
+    lower = F(plate[c, rows[1], columns[0]]) + columns[2] * (F(plate[c, rows[1], columns[1]]) - F(plate[c, rows[1], columns[0]]))
+    return upper + rows[2] * (lower - upper)
+
+
+@kernel
+def _blend(frames: Bytes, alpha: Bytes, background: Bytes, plates: Bytes, scene: NDArray[np.int32], gain: NDArray[np.float32], out: Bytes, start: int, stop: int) -> None:
+    _, _, height, width = frames.shape
+    plane = height * width
+    black, mixed = np.zeros(width, np.uint8), np.zeros((3, WIDTH), np.uint8)
+    partial = np.zeros(-(-width // WIDTH) * WIDTH, np.uint8)
+    groups = partial.view(np.uint64)
+    for t in range(start, stop):
+        frame, cover, result = frames[t], alpha[t], out[t]
+        behind = background[t if len(background) > 1 else 0] if len(background) else frame
+        plate = plates[min(scene[t], len(plates) - 1)] if len(plates) else frame
+        visible = F(len(background) > 0)
+        for y in range(height):
+            row = cover[y]
+            for c in range(3):
+                person, back, target = frame[c, y], behind[c, y] if len(background) else black, result[c, y]
+                for x in range(width):
+                    front, rear = person[x], back[x]
+                    target[x] = front if row[x] else rear
+            for x in range(width):
+                partial[x] = np.uint8(row[x] + 1) >> 1
+            rows = _between(y, height, plates.shape[2])
+            for group in range(len(groups)):
+                if groups[group] == 0:
+                    continue
+                x = group * WIDTH
+                at = y * width + x
+                level = load(cover, at)
+                clear = (255 - level) * F(1 / 255)
+                r, g, b = load(frame, at), load(frame, at + plane), load(frame, at + 2 * plane)
+                if len(plates):
+                    columns = _between(x + WIDTH // 2, width, plates.shape[3])
+                    pr = min(F(255), _sample(plate, 0, rows, columns) * gain[t, 0])
+                    pg = min(F(255), _sample(plate, 1, rows, columns) * gain[t, 1])
+                    pb = min(F(255), _sample(plate, 2, rows, columns) * gain[t, 2])
+                    r, g, b = r - clear * pr, g - clear * pg, b - clear * pb
+                    grey, luma = (pr + pg + pb) * F(1 / 3), F(0.299) * pr + F(0.587) * pg + F(0.114) * pb
+                    ur, ug, ub = pr - grey, pg - grey, pb - grey
+                    tint = (r * ur + g * ug + b * ub) * (F(1) / (ur * ur + ug * ug + ub * ub + F(50)))
+                    tint = min(max(tint, 0), clear * _DESPILL)
+                    r, g, b = r - tint * (pr - luma), g - tint * (pg - luma), b - tint * (pb - luma)
+                else:
+                    r, g, b = r - clear * r, g - clear * g, b - clear * b
+                for c, colour in enumerate((r, g, b)):
+                    store(mixed, c * WIDTH, min(max(colour, 0), level) + clear * visible * load(behind, at + c * plane) + 0.5)
+                    for lane in range(min(WIDTH, width - x)):
+                        result[c, y, x + lane] = mixed[c, lane]

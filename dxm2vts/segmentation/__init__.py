@@ -1,0 +1,71 @@
+"""Frames -> Matte."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.masks.fingerprint import fingerprint
+from dxm2vts.masks.matte import Matte
+from dxm2vts.segmentation import plate
+from dxm2vts.segmentation.hints import Hints
+
+METHODS = ("plate", "paper", "threshold")
+SMALLEST_SIDE = 8
+
+
+def segment(clip: Tensor, method: str = "plate", hints: Hints | None = None, **options: Any) -> Matte:
+    """Separate the person from the backdrop.
+
+    `clip` is RGB, (T, 3, H, W) or a still (3, H, W), uint8 or float from 0 to 1; the matte is on its device.
+    `options` are the parameters of the methods "paper" and "threshold"; "plate" has none.
+
+    >>> matte = segment(read_video("clip.mp4"))
+    >>> matte.alpha.shape, matte.confidence, matte.reason
+    """
+    frames = _as_frames(clip)
+    if not len(frames):
+        raise InputError("clip: has no frames")
+    return Matte.concat(matte for _, matte in _segmented([frames], method, hints, options, ends_clip=True))
+
+
+def segment_chunks(
+    chunks: Iterable[Tensor], method: str = "plate", hints: Hints | None = None, **options: Any
+) -> Iterator[tuple[Tensor, Matte]]:
+    """`segment` for a stream: yield the frames again, in stretches of its own choosing, each with its matte."""
+    return _segmented(map(_as_frames, chunks), method, hints, options, ends_clip=False)
+
+
+def _segmented(
+    chunks: Iterable[Tensor], method: str, hints: Hints | None, options: dict[str, Any], ends_clip: bool
+) -> Iterator[tuple[Tensor, Matte]]:
+    if method not in METHODS:
+        raise InputError(f"method: expected one of {', '.join(METHODS)}, got {method!r}")
+    if method == "plate":
+        if options:
+            raise InputError(f"the plate method has no options, got {', '.join(options)}")
+        keyed = plate.key(chunks, hints or Hints(), ends_clip)
+    else:
+        hard = import_module(f"{__name__}.{method}").key(chunks, hints, **options)
+        keyed = plate.assess(hard, hints or Hints())
+    return ((frames, replace(matte, fingerprint=fingerprint(frames))) for frames, matte in keyed)
+
+
+def _as_frames(clip: Tensor) -> Tensor:
+    if not isinstance(clip, Tensor) or clip.ndim not in (3, 4) or clip.shape[-3] != 3:
+        got = f"shape {tuple(clip.shape)}" if isinstance(clip, Tensor) else type(clip).__name__
+        raise InputError(f"clip: expected an RGB tensor of shape (T, 3, H, W) or (3, H, W), got {got}")
+    if min(clip.shape[-2:]) < SMALLEST_SIDE:
+        raise InputError(f"clip: expected frames of {SMALLEST_SIDE} pixels a side or more, got {tuple(clip.shape[-2:])}")
+    clip = clip.detach().as_subclass(Tensor)
+    if clip.is_floating_point():
+        if clip.numel() and not (clip.min() >= -0.01 and clip.max() <= 1.01):
+            raise InputError(f"clip: expected floats from 0 to 1, got {clip.min():g} to {clip.max():g}")
+        clip = (clip.float() * 255).round_().clamp_(0, 255).byte()
+    elif clip.dtype != torch.uint8:
+        raise InputError(f"clip: expected uint8, or floats from 0 to 1, got {clip.dtype}")
+    return clip if clip.ndim == 4 else clip[None]
