@@ -1,0 +1,77 @@
+"""`dxm2vts compose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dxm2vts.cli import hint_options, options
+from dxm2vts.cli.progress import progress
+from dxm2vts.errors import InputError
+from dxm2vts.files import refuse_overwriting
+from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
+
+
+def compose(
+    source: Annotated[Path, typer.Argument(help="A studio video or still.")],
+    background: Annotated[Path, typer.Option(help="A video, a still, or a folder to draw one from.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help=".mp4, .mov, .mkv or .webm; a picture for a still.")],
+    mask: Annotated[Path | None, typer.Option(help="A .dxm file or another tool's matte, in place of keying.")] = None,
+    recipe: options.Recipe = "clean",
+    seed: options.Seed = 0,
+    method: Annotated[str, typer.Option(help="plate, paper or threshold.")] = "plate",
+    hints: hint_options.HintsFile = None,
+    person: hint_options.Person = None,
+    backdrop: hint_options.BackdropPoint = None,
+    colour: hint_options.Colour = None,
+    rough_mask: hint_options.RoughMask = None,
+    empty: hint_options.Empty = None,
+    force: Annotated[bool, typer.Option("--force", help="Write the result even if the matte is doubtful.")] = False,
+    deinterlace: Annotated[bool, typer.Option("--deinterlace", help="Deinterlace the source first.")] = False,
+    sheet: Annotated[Path | None, typer.Option(help="Also write a contact sheet: source, matte and result.")] = None,
+    crf: Annotated[float, typer.Option(help="0 to 51; lower is better and larger.")] = DEFAULT_ENCODING.crf,
+    preset: Annotated[str, typer.Option(help="x264's speed, ultrafast to veryslow.")] = DEFAULT_ENCODING.preset,
+    lossless: Annotated[bool, typer.Option("--lossless", help="Keep every RGB value exactly.")] = False,
+    device: options.Device = "auto",
+) -> None:
+    """Put the person of one studio clip into a real scene, with the clip's timing and sound."""
+    from dxm2vts import media, synthesis
+    from dxm2vts.cli.sheet import ContactSheet
+    from dxm2vts.compose import Doubtful, Output, compose
+
+    encoding, values = Encoding(crf, preset, lossless), synthesis.Recipe.load(recipe)
+    if mask and (method != "plate" or any((hints, person, backdrop, colour, rough_mask, empty))):
+        raise InputError("--mask takes the place of keying, so it does not go with --method or hints")
+    given = None if mask else hint_options.hints_for(source, hints, person, backdrop, colour, rough_mask, empty)
+    video, pool = media.Video(source, deinterlace), synthesis.BackgroundPool(background, budget=2**28)
+    info = video.info
+    inputs = [source, mask, rough_mask, empty, *map(pool.path, pool.names), *(given.pictures() if given else ())]
+    refuse_overwriting(output, inputs)
+    contact_sheet = None
+    if sheet:
+        refuse_overwriting(sheet, inputs)
+        if sheet.resolve() == output.resolve():
+            raise InputError(f"{sheet}: the contact sheet would overwrite the output")
+        contact_sheet = ContactSheet(sheet, info)
+    size = info.height, info.width
+    record = synthesis.draw(values, seed, source.name, size, aspect=float(info.aspect), backgrounds=pool)
+    try:
+        with progress(source.name, info.frames) as advance:
+            outcome = compose(
+                video,
+                [Output(output, record, pool, recipe=values)],
+                mask=mask,
+                method=method,
+                hints=given,
+                force=force,
+                device=device,
+                encoding=encoding,
+                progress=advance,
+                watch=contact_sheet,
+            )
+    except Doubtful as doubt:
+        raise InputError(f"{doubt}. Give hints such as --person X,Y, or use --force") from doubt
+    if contact_sheet:
+        contact_sheet.save()
+    frames = "1 frame" if outcome.frames == 1 else f"{outcome.frames} frames"
+    typer.echo(f"{output}: {frames}, confidence {outcome.confidence:.2f}: {outcome.reason}")

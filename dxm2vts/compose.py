@@ -1,0 +1,213 @@
+"""One source -> any number of damascened outputs, from one decode and one segmentation, in bounded memory."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts import media, synthesis
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike, refuse_overwriting
+from dxm2vts.masks.doubt import TRUSTED, Doubt, clip_confidence, clip_reason
+from dxm2vts.masks.dxm import DxmReader, write_dxm
+from dxm2vts.masks.matte import Matte
+from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
+from dxm2vts.ops.device import choose_device
+from dxm2vts.segmentation import segment_chunks
+from dxm2vts.segmentation.hints import Hints
+from dxm2vts.synthesis.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Output:
+    path: PathLike  # a video, a picture or, with `sequence`, a folder
+    record: dict[str, Any]  # from `synthesis.draw`
+    pool: synthesis.BackgroundPool  # holds the background that the record names
+    sequence: str | None = None  # such as ".png"
+    recipe: Recipe | None = None  # needed only where it names a folder of sounds
+
+
+@dataclass(frozen=True)
+class Outcome:
+    confidence: float
+    reason: str
+    width: int
+    height: int
+    times: np.ndarray  # float64 (T,): seconds since the first frame
+
+    @property
+    def frames(self) -> int:
+        return len(self.times)
+
+
+class Doubtful(InputError):
+    """The matte is probably wrong, so no output was written."""
+
+    def __init__(self, source: Path, outcome: Outcome) -> None:
+        super().__init__(source, outcome)
+        self.source, self.outcome = source, outcome
+
+    def __str__(self) -> str:
+        return f"{self.source}: confidence {self.outcome.confidence:.2f} is under {TRUSTED}: {self.outcome.reason}"
+
+
+class Watcher(Protocol):
+    def __call__(self, first: int, frames: Tensor, matte: Matte, results: list[Tensor]) -> None:
+        """Sees each stretch: the number of its first frame, the source, its matte and one result per output."""
+
+
+def compose(
+    source: media.Video | PathLike,
+    outputs: Sequence[Output],
+    *,
+    mask: PathLike | None = None,
+    save_mask: PathLike | None = None,
+    method: str = "plate",
+    hints: Hints | None = None,
+    force: bool = False,
+    device: torch.device | str = "auto",
+    encoding: Encoding = DEFAULT_ENCODING,
+    chunk_length: int | None = None,
+    progress: Callable[[int], object] | None = None,
+    watch: Watcher | None = None,
+) -> Outcome:
+    """Key `source`, or take its matte from the file `mask`, and write every output.
+
+    Under the trusted confidence, unless forced, it raises `Doubtful` and leaves no output; `save_mask` is still
+    written. `chunk_length` bounds the frames that are worked on at once, and does not change the result.
+    """
+    video = source if isinstance(source, media.Video) else media.Video(source)
+    info, device = video.info, choose_device(device)
+    for target in [*(output.path for output in outputs), *([save_mask] if save_mask else [])]:
+        refuse_overwriting(target, [info.path, mask, *(hints.pictures() if hints else [])])
+    for output in outputs:
+        refuse_overwriting(output.path, [output.pool.path(output.record["background"])])
+    tally = _Tally(info)
+    with ExitStack() as stack:
+        writers = [stack.enter_context(_writer(output, info, encoding)) for output in outputs]
+        overlap = video.threads > 1
+        # Left in this order: threads stop before the files that they use are closed.
+        chunks: Iterator[media.Chunk] = stack.enter_context(closing(video.chunks(length=chunk_length)))
+        if overlap:
+            chunks = _ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
+        encoders = _Encoders(writers, stack.enter_context(ThreadPoolExecutor(video.threads)) if overlap else None)
+        frames = (tally.timed(chunk).to(device) for chunk in chunks)
+        keyed = segment_chunks(frames, method, hints) if mask is None else _paired(frames, Path(mask), video)
+        with ExitStack() as mask_stack:
+            mask_writer = mask_stack.enter_context(write_dxm(save_mask)) if save_mask else None
+            for clip, matte in _at_most(keyed, chunk_length):
+                first, times, durations = tally.add(matte)
+                if mask_writer:
+                    mask_writer.write(matte)
+                # Keying goes on after the first doubt, so that the reason names every doubtful frame.
+                if force or not tally.doubtful:
+                    results = [_render(output, clip, matte, first, times) for output in outputs]
+                    encoders.submit(results, times, durations)
+                    if watch:
+                        watch(first, clip, matte, results)
+                if progress:
+                    progress(len(clip))
+        encoders.wait()
+        outcome = tally.outcome()
+        if outcome.confidence < TRUSTED and not force:
+            raise Doubtful(info.path, outcome)
+    return outcome
+
+
+def _writer(output: Output, info: media.MediaInfo, encoding: Encoding) -> AbstractContextManager[media.Writer]:
+    sound = media.read_audio(info) if "audio_snr" in output.record else None
+    if sound is not None:
+        mixed = synthesis.mix_audio(output.record, sound.samples, sound.rate, output.pool, output.recipe)
+        sound = media.Sound(mixed, sound.rate)
+    return media.open_writer(output.path, info, encoding=encoding, sound=sound, sequence=output.sequence)
+
+
+def _render(output: Output, clip: Tensor, matte: Matte, first: int, times: np.ndarray) -> Tensor:
+    background = output.pool.frames(output.record, times, clip.device)
+    return synthesis.apply(output.record, clip, matte, background, first=first, times=times)
+
+
+def _paired(chunks: Iterable[Tensor], mask: Path, video: media.Video) -> Iterator[tuple[Tensor, Matte]]:
+    """Each chunk with its stored matte, which must have been made from these frames."""
+    reader, info = DxmReader(mask), video.info
+    extents = (len(reader), reader.width, reader.height), (len(video), info.width, info.height)
+    if extents[0] != extents[1]:
+        stored, found = ("{} frames of {}x{}".format(*extent) for extent in extents)
+        raise InputError(f"{mask} is for {stored}, but {info.path} has {found}")
+    first = 0
+    for frames in chunks:
+        matte = reader.read(first, first + len(frames)).to(frames.device)
+        matte.check(frames, mask)
+        yield frames, matte
+        first += len(frames)
+
+
+def _at_most(keyed: Iterable[tuple[Tensor, Matte]], length: int | None) -> Iterator[tuple[Tensor, Matte]]:
+    for frames, matte in keyed:
+        step = length or media.chunk_length(frames.shape[-1], frames.shape[-2])
+        for first in range(0, len(frames), step):
+            yield frames[first : first + step], matte[first : first + step]
+
+
+def _ahead(chunks: Iterator[media.Chunk], thread: ThreadPoolExecutor) -> Iterator[media.Chunk]:
+    """Decode the next chunk while the caller works on this one."""
+    coming = thread.submit(next, chunks, None)
+    while (chunk := coming.result()) is not None:
+        coming = thread.submit(next, chunks, None)
+        yield chunk
+
+
+class _Encoders:
+    """Encodes one stretch of every output while the next is computed."""
+
+    def __init__(self, writers: list[media.Writer], threads: ThreadPoolExecutor | None) -> None:
+        self._writers, self._threads = writers, threads
+        self._running: list[Future[None]] = []
+
+    def submit(self, results: list[Tensor], times: np.ndarray, durations: np.ndarray) -> None:
+        self.wait()
+        for writer, frames in zip(self._writers, results, strict=True):
+            if self._threads:
+                self._running.append(self._threads.submit(writer.write, frames.cpu(), times, durations))
+            else:
+                writer.write(frames, times, durations)
+
+    def wait(self) -> None:
+        while self._running:
+            self._running.pop().result()
+
+
+class _Tally:
+    """The few numbers that are kept of every frame."""
+
+    def __init__(self, info: media.MediaInfo) -> None:
+        self._info = info
+        # Plain arrays: thousands of small tensors, left between large buffers, would fragment the heap.
+        self._times, self._durations, self._confidence, self._doubt = array("d"), array("d"), array("f"), array("B")
+        self.doubtful = False
+
+    def timed(self, chunk: media.Chunk) -> Tensor:
+        self._times.extend(chunk.times)
+        self._durations.extend(chunk.durations)
+        return chunk.frames
+
+    def add(self, matte: Matte) -> tuple[int, np.ndarray, np.ndarray]:
+        """Count in the next stretch, and give the number of its first frame, its times and its durations."""
+        confidence, doubt = matte.frame_confidence.numpy(force=True), matte.frame_doubt.numpy(force=True)
+        span = slice(len(self._doubt), len(self._doubt) + len(doubt))
+        self._confidence.extend(confidence)
+        self._doubt.extend(doubt)
+        self.doubtful |= bool(((confidence < TRUSTED) & (doubt != Doubt.NOBODY)).any())
+        return span.start, np.array(self._times[span]), np.array(self._durations[span])
+
+    def outcome(self) -> Outcome:
+        verdicts = torch.from_numpy(np.array(self._confidence)), torch.from_numpy(np.array(self._doubt))
+        size = self._info.width, self._info.height
+        return Outcome(clip_confidence(*verdicts), clip_reason(*verdicts), *size, np.array(self._times))
