@@ -71,6 +71,7 @@ class PaperOptions(_Options):
         self._set("traversal", _choice("traversal", self.traversal, TRAVERSALS))
         self._set("shot", _choice("shot", self.shot, SHOTS))
         self._set("colours", Hints(colours=self.colours).colours)
+        _refuse_fractions("colours", self.colours)
         if self.background is not None:
             listed = isinstance(self.background, list | tuple) and self.background
             names = self.background if listed else re.split("[+,]", str(self.background))
@@ -95,6 +96,7 @@ class ThresholdOptions(_Options):
             low, high = Hints(colours=[self.low, self.high]).colours  # type: ignore[list-item]
         except ValueError:
             raise InputError(f"low, high: expected two [r, g, b] from 0 to 255, got {self.low}, {self.high}") from None
+        _refuse_fractions("low, high", [low, high])
         if any(bottom > top for bottom, top in zip(low, high, strict=True)):
             raise InputError(f"low: {self.low} exceeds high, {self.high}")
         self._set("low", tuple(map(round, low)))
@@ -106,3 +108,10 @@ def _choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
     if word not in choices:
         raise InputError(f"{name}: expected one of {', '.join(choices)}, got {value!r}")
     return word
+
+
+def _refuse_fractions(name: str, colours: Sequence[Sequence[float]]) -> None:
+    """Colours copied from a cluster table would all be read as black."""
+    levels = [level for colour in colours for level in colour]
+    if any(level % 1 for level in levels) and max(levels) <= 1:
+        raise InputError(f"{name}: levels run from 0 to 255, not from 0 to 1")
