@@ -12,9 +12,9 @@ from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record
 
-_SILENCE = 10 ** (-60 / 10)  # Below this power a track holds only dither and coding noise.
+_SILENCE = 10 ** (-70 / 10)  # Below this power a track holds only dither and coding noise.
 _CROSSFADE = 0.05  # seconds
-_LATEST_START = 60  # seconds: a compressed sound has to be decoded up to its start
+_LATEST_START = 120  # seconds: a compressed sound has to be decoded up to its start
 
 
 def mix_audio(
@@ -45,6 +45,9 @@ def _noise(
         if recipe is None or "audio_noise" not in recipe.values:
             raise InputError(f"the record mixes in {record['audio_file']}: pass the recipe that names its folder")
         path = Path(recipe.values["audio_noise"], record["audio_file"])
+        track = _read(path, record["audio_start"] * _LATEST_START, count, rate)
+        if track is not None and len(track) == count:
+            return track
         track = _read(path, 0, count + _LATEST_START * rate, rate)
         if track is None:
             raise InputError(f"{path}: has no sound")

@@ -1,13 +1,15 @@
 """Points, boxes and masks follow the person."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dxm2vts.ops import warp
 from dxm2vts.synthesis.geometry import frame_times, moves, person_views
-from dxm2vts.synthesis.plan import extending
+from dxm2vts.synthesis.plan import person_table
 from dxm2vts.synthesis.record import Record
 
 
@@ -16,26 +18,47 @@ def move_points(record: Record, points: Any, times: Any) -> np.ndarray:
 
     Points that leave the picture keep their true coordinates.
     """
-    onward = np.linalg.inv(person_views(record, np.asarray(times, np.float64)))
-    return np.asarray(points, np.float64) @ onward[:, :2, :2].mT + onward[:, None, :2, 2]
+    return map_points(_onward(record, times), _as_double(points)).numpy()
 
 
 def move_boxes(record: Record, boxes: Any, times: Any) -> np.ndarray:
     """The upright boxes around `boxes` (T or 1, K, 4), given as left, top, right, bottom edges: float64 (T, K, 4)."""
-    boxes = np.asarray(boxes, np.float64)
-    corners = boxes[..., [0, 1, 2, 1, 2, 3, 0, 3]].reshape(len(boxes), 4 * boxes.shape[1], 2)
-    moved = move_points(record, corners - 0.5, times) + 0.5
-    moved = moved.reshape(len(moved), boxes.shape[1], 4, 2)
-    return np.concatenate([moved.min(2), moved.max(2)], -1)
+    return map_boxes(_onward(record, times), _as_double(boxes)).numpy()
 
 
 def move_masks(record: Record, masks: Tensor, times: Any = None, soft: bool = False, keyed: bool = True) -> Tensor:
-    """`masks` (T, ..., H, W). Labels take the nearest pixel; `soft` ones, uint8 or float32, are interpolated."""
+    """Labels (T, ..., H, W), each pixel taking its nearest; or, if `soft`, an alpha (T, H, W), interpolated."""
     if not moves(record) or not masks.numel():
         return masks
-    views = person_views(record, frame_times(len(masks), times=times))
-    table = extending(views, record["size"]) if keyed else warp.views(views)
-    planes = masks.reshape(len(masks), -1, *masks.shape[-2:])
+    times = frame_times(len(masks), times=times)
     if soft:
-        return warp.warp(planes.flatten(0, 1)[:, None], table.repeat(planes.shape[1], 0)).view(masks.shape)
-    return warp.warp_labels(planes, table).view(masks.shape)
+        return move_alpha([record], masks[None], times[None], keyed)[0]
+    table = person_table([record], person_views(record, times), keyed)
+    return warp.warp_labels(masks.reshape(len(masks), -1, *masks.shape[-2:]), table).view(masks.shape)
+
+
+def move_alpha(records: Sequence[Record], alpha: Tensor, times: np.ndarray, keyed: bool) -> Tensor:
+    """`alpha` (B, T, H, W) at `times` (B, T)."""
+    views = np.concatenate([person_views(*clip) for clip in zip(records, times, strict=True)])
+    return warp.warp(alpha.reshape(-1, 1, *alpha.shape[-2:]), person_table(records, views, keyed)).view(alpha.shape)
+
+
+def map_points(matrices: Tensor, points: Tensor) -> Tensor:
+    """`points` (..., K, 2) through `matrices` (..., 3, 3)."""
+    return points @ matrices[..., :2, :2].mT + matrices[..., None, :2, 2]
+
+
+def map_boxes(matrices: Tensor, boxes: Tensor) -> Tensor:
+    """`boxes` (..., K, 4) through `matrices` (..., 3, 3). Their edges lie half a pixel off the centres of pixels."""
+    near, far = boxes.chunk(2, -1)
+    middle = map_points(matrices, (near + far) / 2 - 0.5) + 0.5
+    reach = (far - near) / 2 @ matrices[..., :2, :2].abs().mT
+    return torch.cat([middle - reach, middle + reach], -1)
+
+
+def _onward(record: Record, times: Any) -> Tensor:
+    return torch.from_numpy(np.linalg.inv(person_views(record, np.asarray(times, np.float64))))
+
+
+def _as_double(numbers: Any) -> Tensor:
+    return torch.from_numpy(np.asarray(numbers).astype(np.float64))

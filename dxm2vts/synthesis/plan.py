@@ -93,14 +93,10 @@ class Plan:
             yield from _motion_blur(self._person_motions, self._size)
 
     def _person_table(self) -> np.ndarray:
-        if not self._keyed:
-            return warp.views(self._person_views)
         smear = 3 * self._antialiasing  # Blurs spread the blank strips inwards.
         if self._person_motions is not None:
             smear = smear + geometry.longest_streak(self._person_motions, self._size) / 2
-        table = extending(self._person_views, self._size, smear)
-        table[~self._each(geometry.moves), warp.MARGIN_X :] = 0
-        return table
+        return person_table(self._records, self._person_views, self._keyed, smear)
 
     def _background_passes(self) -> Iterator[Pass]:
         yield from self._defocus("background_defocus")
@@ -142,13 +138,19 @@ class Plan:
         return noise.frame_keys(seeds, np.add.outer(self._first, np.arange(len(self._times[0]))).ravel())
 
 
-def extending(views: np.ndarray, size: list[int], smear: np.ndarray | float = 0.0) -> np.ndarray:
-    """A table of `views` that carries the body on past the edges of the source, wherever they come into sight."""
-    height, width = size
+def person_table(
+    records: Sequence[Record], views: np.ndarray, keyed: bool, smear: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """The clips' `views` for `ops.warp`. A `keyed` body is carried on past the source's edges, where they show."""
     table = warp.views(views)
-    table[:, warp.MARGIN_X] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
-    table[:, warp.MARGIN_Y] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
-    table[:, warp.SLOPE], table[:, warp.CURVE] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
+    if keyed:
+        height, width = records[0]["size"]
+        table[:, warp.MARGIN_X] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
+        table[:, warp.MARGIN_Y] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
+        table[:, warp.SLOPE], table[:, warp.CURVE] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
+        table.reshape(len(records), -1, warp.VIEW_LENGTH)[
+            [not geometry.moves(r) for r in records], :, warp.MARGIN_X :
+        ] = 0
     return table
 
 

@@ -1,0 +1,69 @@
+"""The person of a studio clip in a new scene."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.masks.matte import TRUSTED, Matte, MatteBatch
+from dxm2vts.synthesis.backgrounds import BackgroundPool, Sources
+from dxm2vts.synthesis.pixels import as_bytes
+from dxm2vts.synthesis.recipe import RecipeLike
+from dxm2vts.synthesis.record import Record
+from dxm2vts.synthesis.render import apply_batch
+from dxm2vts.transforms.distort import Distort
+from dxm2vts.transforms.sample import Sample
+
+
+class Damascene(Distort):
+    """Put the person on one of `backgrounds` (a folder, paths, tensors or a pool), and apply `recipe`.
+
+    `transform(clip, matte)` gives a tensor like `clip`. Anything else, such as a dict with "video" and "matte", comes
+    back in its own structure. Without a matte, the clip is segmented first.
+    """
+
+    _channels = (3,)
+    pool: BackgroundPool
+
+    def __init__(
+        self, backgrounds: Sources | BackgroundPool, recipe: RecipeLike = "clean", seed: int | None = None
+    ) -> None:
+        super().__init__(recipe, seed)
+        self.pool = backgrounds if isinstance(backgrounds, BackgroundPool) else BackgroundPool(backgrounds)
+
+    def forward(self, *inputs: Any, matte: Any = None, record: Record | Sequence[Record] | None = None) -> Any:
+        inputs = inputs if matte is None else (*inputs, matte)
+        if len(inputs) != 2 or not _stands_for_matte(inputs[1]):
+            return super().forward(*inputs, record=record)
+        sample = Sample(inputs, self._channels)
+        return sample.rebuilt(self._process(sample, record)[0], sample.leaves)[0]
+
+    def _render(self, sample: Sample, records: list[Record], times: np.ndarray) -> Tensor:
+        clips = sample.clips
+        if not clips.numel():
+            return clips
+        mattes = MatteBatch.stack([*map(_segment, clips)]) if sample.mattes is None else sample.mattes
+        scenes = [self.pool.frames(*clip, clips.device) for clip in zip(records, times, strict=True)]
+        return apply_batch(records, clips, mattes, scenes, times=list(times))
+
+
+def _stands_for_matte(given: Any) -> bool:
+    if type(given) is Tensor and given.ndim >= 2:
+        raise InputError(f"matte: expected a Matte, got a tensor {tuple(given.shape)}; wrap an alpha as Matte(alpha)")
+    listed = isinstance(given, list | tuple) and len(given) > 0 and isinstance(given[0], Matte)
+    return listed or given is None or isinstance(given, Matte | MatteBatch)
+
+
+def _segment(clip: Tensor) -> Matte:
+    """A model would learn the faults of a bad matte, so a clip that cannot be keyed keeps its own background."""
+    from dxm2vts.segmentation import segment
+
+    matte = segment(as_bytes(clip))
+    if matte.confidence >= TRUSTED:
+        return matte
+    warnings.warn(f"a clip keeps its own background, because its matte is doubtful: {matte.reason}", stacklevel=2)
+    return Matte(torch.full_like(matte.alpha, 255))

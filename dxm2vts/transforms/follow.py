@@ -1,0 +1,100 @@
+"""A sample's boxes, keypoints, masks and mattes follow the person."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision import tv_tensors
+from torchvision.transforms.v2.functional import convert_bounding_box_format
+from torchvision.tv_tensors import BoundingBoxes, BoundingBoxFormat, KeyPoints, Mask
+
+from dxm2vts.errors import InputError
+from dxm2vts.masks.matte import Matte, MatteBatch
+from dxm2vts.ops.framewise import upload
+from dxm2vts.synthesis.geometry import camera_moves, moves, person_views, value
+from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks
+from dxm2vts.synthesis.record import Record
+
+
+def follow(leaves: list[Any], records: Sequence[Record], times: np.ndarray, keyed: bool) -> list[Any]:
+    """Labels of a batch come as one tensor that divides evenly among the clips, or as a list with one for each."""
+    if not any(map(moves, records)):
+        return leaves
+    leaves = list(leaves)
+    for kind, move in ((BoundingBoxes, _boxes), (KeyPoints, _points), (Mask, _masks), (Matte | MatteBatch, _mattes)):
+        places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, kind)]
+        listed = len(places) == len(records) and not any(_leads_with(leaves[i], times.shape) for i in places)
+        for clip, place in enumerate(places):
+            own = slice(clip, clip + 1) if listed else slice(None)
+            leaves[place] = move(leaves[place], records[own], times[own], keyed)
+    return leaves
+
+
+def _leads_with(label: Any, shape: tuple[int, ...]) -> bool:
+    return isinstance(label, MatteBatch) or (isinstance(label, KeyPoints | Mask) and label.shape[:-2] == shape)
+
+
+def _by_frame(label: Tensor, tail: tuple[int, ...], records: Sequence[Record], times: np.ndarray) -> Tensor:
+    """(B, T or 1, K, *tail). One set of labels serves a whole clip unless the camera moves."""
+    count, length = times.shape
+    changing = any(camera_moves(record) and value(record, "tracking") < 1 for record in records)
+    frames, rows = length if changing else 1, label.shape[: label.ndim - len(tail)].numel()
+    if rows % (count * frames):
+        raise InputError(
+            f"{type(label).__name__}: expected the same number for each of {count} clips"
+            + (f" and, since the camera moves, for each of their {length} frames" if changing else "")
+            + f", got {tuple(label.shape)}"
+        )
+    return label.as_subclass(Tensor).reshape(count, frames, rows // (count * frames), *tail)
+
+
+def _onward(label: Tensor, records: Sequence[Record], times: np.ndarray) -> Tensor:
+    views = [person_views(record, moments[: label.shape[1]]) for record, moments in zip(records, times, strict=True)]
+    return upload(np.linalg.inv(np.stack(views)), label.device)
+
+
+def _as_float(moved: Tensor, label: Tensor) -> Tensor:
+    """Whole numbers could not hold where a label went."""
+    return moved.reshape(label.shape).to(label.dtype if label.is_floating_point() else torch.float32)
+
+
+def _points(points: KeyPoints, records: Sequence[Record], times: np.ndarray, keyed: bool) -> KeyPoints:
+    rows = _by_frame(points, (2,), records, times).double()
+    return tv_tensors.wrap(_as_float(map_points(_onward(rows, records, times), rows), points), like=points)
+
+
+def _boxes(boxes: BoundingBoxes, records: Sequence[Record], times: np.ndarray, keyed: bool) -> BoundingBoxes:
+    rotated = boxes.shape[-1] != 4
+    corners = BoundingBoxFormat.XYXYXYXY if rotated else BoundingBoxFormat.XYXY
+    rows = _by_frame(boxes, boxes.shape[-1:], records, times).double()
+    rows, onward = convert_bounding_box_format(rows, boxes.format, corners), _onward(rows, records, times)
+    if rotated:
+        moved = (map_points(onward, rows.unflatten(-1, (4, 2)).flatten(2, 3) - 0.5) + 0.5).reshape(rows.shape)
+    else:
+        moved = map_boxes(onward, rows)
+    return tv_tensors.wrap(_as_float(convert_bounding_box_format(moved, corners, boxes.format), boxes), like=boxes)
+
+
+def _masks(masks: Mask, records: Sequence[Record], times: np.ndarray, keyed: bool) -> Mask:
+    size = tuple(records[0]["size"])
+    if masks.shape[-2:] != size:
+        raise InputError(f"Mask: expected (..., {size[0]}, {size[1]}) like the clip, got {tuple(masks.shape)}")
+    rows = _by_frame(masks, size, records, times)
+    moved = [
+        move_masks(record, clip, moments[: len(clip)], keyed=keyed)
+        for record, clip, moments in zip(records, rows, times, strict=True)
+    ]
+    return tv_tensors.wrap(torch.stack(moved).view(masks.shape), like=masks)
+
+
+def _mattes(matte: Matte | MatteBatch, records: Sequence[Record], times: np.ndarray, keyed: bool) -> Any:
+    """The backdrop and the fingerprint are left behind: they belong to the frames as they were shot."""
+    batch = matte if isinstance(matte, MatteBatch) else MatteBatch((matte,), times.shape[1])
+    moved = Matte(
+        move_alpha(records, batch.alpha, times, keyed).flatten(0, 1),
+        torch.cat([run.frame_confidence for run in batch.runs]),
+        torch.cat([run.frame_doubt for run in batch.runs]),
+    )
+    return MatteBatch((moved,), batch.frames) if isinstance(matte, MatteBatch) else moved

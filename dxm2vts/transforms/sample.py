@@ -1,0 +1,95 @@
+"""Finding the picture and its companions in whatever a transform is given, and putting the results back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_unflatten
+from torchvision import tv_tensors
+from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
+
+from dxm2vts.errors import InputError
+from dxm2vts.masks.matte import Matte, MatteBatch
+from dxm2vts.synthesis.geometry import FRAME_RATE
+from dxm2vts.synthesis.pixels import check_frames
+
+_PICTURE_KEYS = ("video", "clip", "frames", "image")
+_PICTURES = (tv_tensors.Image, tv_tensors.Video, PIL.Image.Image)
+
+
+class Sample:
+    """`clips` is always (B, T, C, H, W); `batched` says whether the caller's picture had the B."""
+
+    def __init__(self, given: Any, channels: tuple[int, ...]) -> None:
+        self.leaves, self._structure = tree_flatten(given)
+        self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
+        self._place = self._find_picture()
+        picture = self.leaves[self._place]
+        frames = pil_to_tensor(picture) if isinstance(picture, PIL.Image.Image) else picture
+        check_frames(frames, "clip", "(C, H, W), (T, C, H, W) or (B, T, C, H, W)", (3, 4, 5), channels)
+        self._shape = frames.shape
+        mattes = [leaf for leaf in self.leaves if isinstance(leaf, Matte | MatteBatch)]
+        self.batched = frames.ndim == 5 or (frames.ndim == 4 and self._is_batch_of_images(mattes))
+        self.clips = frames.as_subclass(Tensor)
+        if frames.ndim < 5:
+            self.clips = self.clips[:, None] if self.batched else self.clips[(None,) * (5 - frames.ndim)]
+        self.mattes = _as_batch(mattes, self.clips.shape[1])
+        if self.mattes is None and self.fields.get("matte") is not None:
+            raise InputError(
+                f"matte: expected a Matte, such as Matte(alpha), got {type(self.fields['matte']).__name__}"
+            )
+
+    def _find_picture(self) -> int:
+        named = [self.fields[key] for key in _PICTURE_KEYS if isinstance(self.fields.get(key), Tensor)]
+        named = [tensor for tensor in named if tensor.ndim >= 3] or named
+        places = [i for i, leaf in enumerate(self.leaves) if isinstance(leaf, _PICTURES)]
+        places = places or [i for i, leaf in enumerate(self.leaves) if any(leaf is tensor for tensor in named)]
+        if not places and not self.fields and self.leaves:
+            return 0
+        if len(places) != 1:
+            raise InputError(
+                f"expected one picture in the sample, got {len(places)}: a tv_tensors.Image or Video, "
+                f"or a tensor under one of the keys {', '.join(_PICTURE_KEYS)}"
+            )
+        return places[0]
+
+    def _is_batch_of_images(self, mattes: list[Any]) -> bool:
+        picture = self.leaves[self._place]
+        if isinstance(picture, tv_tensors.Image) or picture is self.fields.get("image"):
+            return True
+        return len(mattes) > 1 or any(isinstance(matte, MatteBatch) and matte.frames == 1 for matte in mattes)
+
+    def per_clip(self, key: str, default: Any, shape: tuple[int, ...] = ()) -> np.ndarray:
+        """The sample's numbers under `key`, as (B, *shape)."""
+        given = self.fields.get(key, default)
+        numbers = np.asarray(given.cpu() if isinstance(given, Tensor) else given, np.float64)
+        if numbers.size not in (np.prod(shape), len(self.clips) * np.prod(shape)):
+            raise InputError(f"{key}: expected the shape {shape} for each clip, got {numbers.shape}")
+        return np.broadcast_to(numbers.reshape(-1, *shape), (len(self.clips), *shape))
+
+    def times(self) -> np.ndarray:
+        """(B, T): seconds since each clip's first frame."""
+        length = self.clips.shape[1]
+        times = self.per_clip("times", np.arange(length) / FRAME_RATE, (length,))
+        return times - times[:, :1]
+
+    def rebuilt(self, clips: Tensor, leaves: list[Any]) -> Any:
+        """What was given, with `leaves` for its own, and `clips` for its picture."""
+        picture, result = self.leaves[self._place], clips.view(self._shape)
+        if isinstance(picture, PIL.Image.Image):
+            result = to_pil_image(result)
+        elif isinstance(picture, tv_tensors.TVTensor):
+            result = tv_tensors.wrap(result, like=picture)
+        return tree_unflatten([*leaves[: self._place], result, *leaves[self._place + 1 :]], self._structure)
+
+
+def _as_batch(mattes: list[Any], length: int) -> MatteBatch | None:
+    if not mattes:
+        return None
+    if len(mattes) > 1:
+        return MatteBatch.stack(
+            [one for matte in mattes for one in (matte if isinstance(matte, MatteBatch) else [matte])]
+        )
+    return mattes[0] if isinstance(mattes[0], MatteBatch) else MatteBatch((mattes[0],), max(length, 1))
