@@ -39,33 +39,37 @@ def mismatch(stored: Tensor, found: Tensor, width: int) -> str | None:
     ours, theirs = stored.numpy(force=True), found.numpy(force=True)
     if np.array_equal(ours, theirs):
         return None
-    if lag := _better_lag(ours, theirs):
-        return f"was made from other frames: the video starts {abs(lag)} {'later' if lag > 0 else 'earlier'}"
-    error = np.sqrt(np.mean(_levels(theirs - ours) ** 2, axis=1))
     # Rounding noise of a few levels a pixel, averaged over a cell, on top of what clipping and gain errors leave.
     tolerance = 0.5 + 2.0 / np.sqrt(_BAND_ROWS * _cell_width(width))
-    if np.sqrt(np.mean(error**2)) > tolerance * (1 + 0.6 / np.sqrt(len(error))) or error.max() > 3 * tolerance:
-        return "was made from a different video"
-    return None
+    if lag := _better_lag(ours, theirs, tolerance):
+        frames = f"{abs(lag)} frame{'s' if abs(lag) > 1 else ''}"
+        return f"is out of step with the video, which starts {frames} {'later' if lag > 0 else 'earlier'}"
+    return None if _within(_levels(theirs - ours), tolerance) else "was made from a different video"
 
 
 def _levels(difference: np.ndarray) -> np.ndarray:
     return difference.view(np.int8) * _STEP
 
 
-def _better_lag(ours: np.ndarray, theirs: np.ndarray) -> int:
+def _within(errors: np.ndarray, tolerance: float) -> bool:
+    squares = np.mean(errors**2, axis=1)
+    allowed = tolerance * (1 + 0.6 / np.sqrt(len(errors)))  # Few frames give a rougher estimate.
+    return bool(squares.mean() <= allowed**2 and squares.max() <= (3 * tolerance) ** 2)
+
+
+def _better_lag(ours: np.ndarray, theirs: np.ndarray, tolerance: float) -> int:
     """The shift in time that explains the motion far better than none, or 0. It finds shifts of a still sitter."""
-
-    def wobble(lag: int) -> float:
-        early, late = max(lag, 0), max(-lag, 0)
-        difference = theirs[late : len(ours) - early] - ours[early : len(ours) - late]
-        return float(_levels(difference).var(axis=0, ddof=1).mean()) + _STEP**2 / 6
-
-    longest = min(len(ours) - 4, 2 * len(ours) // 3, _LONGEST_LAG)
-    if longest < 1:
-        return 0
-    best = min(range(-longest, longest + 1), key=wobble)
-    return best if 5 * wobble(best) < wobble(0) else 0
+    count = len(ours)
+    longest = min(count - 4, 2 * count // 3, _LONGEST_LAG)
+    best, best_gain = 0, 5.0
+    for lag in range(-longest, longest + 1):
+        overlap = slice(max(-lag, 0), count - max(lag, 0))
+        shifted = _levels(theirs[overlap] - ours[overlap.start + lag : overlap.stop + lag])
+        unshifted = _levels(theirs[overlap] - ours[overlap])
+        gain = unshifted.var(axis=0).mean() / (shifted.var(axis=0).mean() + _STEP**2 / 6)
+        if gain > best_gain and _within(shifted, tolerance):
+            best, best_gain = lag, gain
+    return best
 
 
 def _cell_width(width: int) -> int:

@@ -49,15 +49,19 @@ class Header:
 
     def excess(self, frames: int) -> str | None:
         """Which limit of the format is passed, if any."""
-        if not 0 < min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE:
-            return f"frames of {self.width}x{self.height} are outside the limit of 1 to {MAX_SIDE:,} pixels a side"
-        if self.width * self.height > MAX_PIXELS:
-            return f"frames of {self.width}x{self.height} are over the limit of {MAX_PIXELS:,} pixels"
         if max(self.plate_width, self.plate_height) > MAX_PLATE_SIDE:
             return f"a backdrop of {self.plate_width}x{self.plate_height} is over the limit of {MAX_PLATE_SIDE} a side"
         if frames > MAX_FRAMES:
             return f"it is over the limit of {MAX_FRAMES:,} frames"
-        return None
+        return size_excess(self.width, self.height)
+
+
+def size_excess(width: int, height: int) -> str | None:
+    if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE:
+        return f"frames of {width}x{height} are outside the limit of 1 to {MAX_SIDE:,} pixels a side"
+    if width * height > MAX_PIXELS:
+        return f"frames of {width}x{height} are over the limit of {MAX_PIXELS:,} pixels"
+    return None
 
 
 def to_columns(records: np.ndarray) -> bytes:

@@ -100,6 +100,14 @@ def _get(rows: np.ndarray, index: int) -> int:
 
 @kernel
 def _code(pictures: np.ndarray, skipped: int, stream: np.ndarray, table: np.ndarray, hard: bool, decoding: bool) -> int:
+    """Each direction gets a copy of the walk in which the other's branches are compiled away."""
+    if decoding:
+        return _walk(pictures, skipped, stream, table, hard, np.bool_(True))
+    return _walk(pictures, 0 * skipped, stream, table, hard, np.bool_(False))
+
+
+@inline
+def _walk(pictures: np.ndarray, skipped: int, stream: np.ndarray, table: np.ndarray, hard: bool, decoding: bool) -> int:
     """Write `pictures` to `stream`, or read them from it. Gives the bytes used, or -1 if `stream` is too short."""
     count, height, width = pictures.shape
     pixels = pictures.reshape(-1)
@@ -154,7 +162,7 @@ def _code(pictures: np.ndarray, skipped: int, stream: np.ndarray, table: np.ndar
                 symbol = _NEAR if value == flip else _FAR if value ^ flip == 255 else symbol
                 coder, symbol = code_symbol(coder, stream, decoding, table, _RUN_MODELS + model, symbol)
                 size = np.uint64(max(symbol - 1, 0) >> 1)
-                bits = abs(error) - _CLASS_START[size] if symbol > _FAR else 0
+                bits = (abs(error) - _CLASS_START[size]) & ((1 << _CLASS_BITS[size]) - 1)
                 coder, bits = code_bits(coder, stream, decoding, _CLASS_BITS[size], bits)
                 if decoding:
                     error = _CLASS_START[size] + bits
