@@ -18,21 +18,19 @@ class Backdrop:
     plates: Tensor  # uint8 (S, 3, h, w): coarse and smooth, at most 48 a side; same h, w throughout a clip
     scene: Tensor  # int32 (T,), never falling
     gain: Tensor  # float32 (T, 3), each value exact in float16
-    spill: Tensor  # float32 (T,), exact in float16: how much of the backdrop's tint lies on the person's rim
 
     def __post_init__(self) -> None:
         expect("plates", self.plates, torch.uint8, ("S", 3, "h", "w"))
         expect("scene", self.scene, torch.int32, ("T",), self.plates.device)
         expect("gain", self.gain, torch.float32, (len(self), 3), self.plates.device)
-        expect("spill", self.spill, torch.float32, (len(self),), self.plates.device)
 
     def __len__(self) -> int:
         return len(self.scene)
 
     def __getitem__(self, frames: FrameIndex) -> "Backdrop":
         if isinstance(frames, slice):  # Every plate is kept: finding the unused ones would wait for the device.
-            return Backdrop(self.plates, self.scene[frames], self.gain[frames], self.spill[frames])
-        return Backdrop(self.plates, self.scene[frames], self.gain[frames], self.spill[frames]).compact()
+            return Backdrop(self.plates, self.scene[frames], self.gain[frames])
+        return Backdrop(self.plates, self.scene[frames], self.gain[frames]).compact()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Backdrop):
@@ -61,7 +59,7 @@ class Backdrop:
         plates = self.plates[used]
         is_new = torch.ones_like(used, dtype=torch.bool)
         is_new[1:] = (plates[1:] != plates[:-1]).flatten(1).any(1)
-        return Backdrop(plates[is_new], (is_new.cumsum(0) - 1)[stretch].int(), self.gain, self.spill)
+        return Backdrop(plates[is_new], (is_new.cumsum(0) - 1)[stretch].int(), self.gain)
 
     @staticmethod
     def concat(parts: Sequence["Backdrop"]) -> "Backdrop":
@@ -73,8 +71,8 @@ class Backdrop:
                 offset += len(plates[-1]) if plates else 0
                 plates.append(part.plates)
             scenes.append(part.scene + offset)
-        gain, spill = torch.cat([part.gain for part in parts]), torch.cat([part.spill for part in parts])
-        return Backdrop(torch.cat(plates), torch.cat(scenes), gain, spill).compact()
+        gain = torch.cat([part.gain for part in parts])
+        return Backdrop(torch.cat(plates), torch.cat(scenes), gain).compact()
 
     def _tensors(self) -> tuple[Tensor, ...]:
-        return self.plates, self.scene, self.gain, self.spill
+        return self.plates, self.scene, self.gain

@@ -31,7 +31,7 @@ class VisibleBackdrop:
             return None
         count = len(frames)
         scene = torch.arange(count, dtype=torch.int32)
-        return Backdrop(torch.from_numpy(np.stack(plates)), scene, torch.ones(count, 3), torch.zeros(count)).compact()
+        return Backdrop(torch.from_numpy(np.stack(plates)), scene, torch.ones(count, 3)).compact()
 
     def _follow(self, frame: np.ndarray, alpha: np.ndarray) -> None:
         size = _SAMPLES * _PLATE[1], _SAMPLES * _PLATE[0]

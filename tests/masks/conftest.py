@@ -20,7 +20,7 @@ def matte(footage):
     plates = torch.randint(256, (3, 3, 9, 12), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     scene = ((numbers >= 9).int() + (numbers >= 13)).int()
     gain = (1 + numbers[:, None] / torch.tensor([50, 70, -90])).half().float()
-    backdrop = Backdrop(plates, scene, gain, (numbers / 64).float())
+    backdrop = Backdrop(plates, scene, gain)
     return Matte(
         footage.alpha, (255 - 3 * numbers) / 255, (numbers % 2 * 3).byte(), backdrop, fingerprint(footage.frames)
     )

@@ -6,10 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-
-pytest.importorskip("av")
-coco_masks = pytest.importorskip("pycocotools.mask")
-
+from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 

@@ -88,4 +88,4 @@ def test_wrong_shapes_say_what_was_expected(matte):
     with pytest.raises(InputError, match="backdrop"):
         Matte(matte.alpha, backdrop=matte.backdrop[:5])
     with pytest.raises(InputError, match="gain"):
-        Backdrop(matte.backdrop.plates, matte.backdrop.scene, torch.ones(21), torch.ones(21))
+        Backdrop(matte.backdrop.plates, matte.backdrop.scene, torch.ones(21))

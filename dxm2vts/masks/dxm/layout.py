@@ -42,7 +42,7 @@ class Header:
     def frame_record(self) -> np.dtype:
         fields: list[tuple] = [("confidence", "u1"), ("doubt", "u1")]
         if self.plate_width:
-            fields += [("new_plate", "u1"), ("gain", "<f2", 3), ("spill", "<f2")]
+            fields += [("new_plate", "u1"), ("gain", "<f2", 3)]
         if self.fingerprinted:
             fields.append(("fingerprint", "u1", fingerprint.LENGTH))
         return np.dtype(fields)

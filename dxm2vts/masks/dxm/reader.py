@@ -39,8 +39,7 @@ class DxmReader:
         if self._header.plate_width:
             self._scene = np.cumsum(self._records["new_plate"] != 0, dtype=np.int32) - 1
             self._require(self._scene[0] == 0 and self._scene[-1] + 1 == len(self._plates), "a backdrop is missing")
-            finite = all(np.isfinite(self._records[name]).all() for name in ("gain", "spill"))
-            self._require(finite, "the backdrop's gain or spill is not a number")
+            self._require(np.isfinite(self._records["gain"]).all(), "the backdrop's gain is not a number")
 
     def __len__(self) -> int:
         return len(self._records)
@@ -104,8 +103,8 @@ class DxmReader:
         for plate, chunk in zip(plates, data, strict=True):
             self._decode(*chunk, plate)
             plate[:] = layout.from_differences(plate)
-        gain, spill = (records[name].astype(np.float32) for name in ("gain", "spill"))
-        return Backdrop(*map(torch.from_numpy, (plates, scene - first, gain, spill)))
+        gain = records["gain"].astype(np.float32)
+        return Backdrop(*map(torch.from_numpy, (plates, scene - first, gain)))
 
     def _decode(self, data: bytes, hard: bool, pictures: np.ndarray, skipped: int = 0) -> None:
         self._require(planes.decode(data, hard, pictures, skipped), "a chunk ends too soon")

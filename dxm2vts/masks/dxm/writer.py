@@ -92,9 +92,9 @@ class DxmWriter:
         return header
 
     def _note_backdrop(self, backdrop: Backdrop, records: np.ndarray) -> None:
-        records["gain"], records["spill"] = backdrop.gain.half().numpy(), backdrop.spill.half().numpy()
-        if not (np.isfinite(records["gain"]).all() and np.isfinite(records["spill"]).all()):
-            raise InputError(f"{self._name}: cannot be written: the backdrop's gain and spill must be finite")
+        records["gain"] = backdrop.gain.half().numpy()
+        if not np.isfinite(records["gain"]).all():
+            raise InputError(f"{self._name}: cannot be written: the backdrop's gain must be finite")
         scene = backdrop.scene.numpy()
         for frame in np.flatnonzero(np.diff(scene, prepend=-1)).tolist():
             plate = backdrop.plates[scene[frame]].numpy()
