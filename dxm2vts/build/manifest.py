@@ -26,6 +26,7 @@ class Row:
     source: str
     variant: int
     status: str
+    name: str | None = None  # what the source's outputs are called, less variant and suffix
     output: str | None = None
     member: str | None = None  # the file's name inside `output`, where that is a shard
     split: str | None = None
@@ -69,7 +70,7 @@ def read_rows(folder: PathLike) -> list[Row]:
 
 def write_rows(folder: PathLike, rows: Iterable[Row]) -> None:
     with atomic(Path(folder, MANIFEST)) as partial, partial.open("wb") as file:
-        file.writelines(json_line({"version": VERSION, **vars(row)}) for row in rows)
+        file.writelines(map(row_line, rows))
 
 
 def read_description(folder: PathLike) -> dict[str, Any]:
@@ -98,9 +99,9 @@ def hints_name(source: str) -> str:
     return source.replace("/", "__") + ".hints.toml"
 
 
-def json_line(value: Any) -> bytes:
+def row_line(row: Row) -> bytes:
     # A file name that is not UTF-8 holds lone surrogates, which "backslashreplace" turns into JSON's own escapes.
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    return json.dumps({"version": VERSION, **vars(row)}, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
 def check_inside(name: object) -> None:
@@ -127,7 +128,7 @@ def _row(table: dict[str, Any]) -> Row:
     row = Row(**{name: table[name] for name in _TYPES if name in table})
     if row.status not in STATUSES:
         raise InputError(f"status cannot be {row.status!r:.60}")
-    for path in (row.source, row.output, row.member, row.mask, row.background, *row.sidecars):
+    for path in (row.source, row.name, row.output, row.member, row.mask, row.background, *row.sidecars):
         if path is not None:
             check_inside(path)
     return row

@@ -1,0 +1,84 @@
+"""What the planner hands to workers, and what they hand back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dxm2vts.build import names
+from dxm2vts.build.corpus import Source, suffix
+from dxm2vts.build.ledger import Entry, Made
+from dxm2vts.build.manifest import MASKS, Row
+from dxm2vts.build.scenery import Scenery
+from dxm2vts.build.settings import Settings
+from dxm2vts.build.stamps import Stamp, digest
+from dxm2vts.media.find import IMAGE_SUFFIXES
+
+TRIES = 3  # of a job whose worker dies
+
+
+@dataclass
+class Setup:
+    """What all the jobs of a build share."""
+
+    settings: Settings
+    scenery: Scenery
+    device: str = "auto"
+    work: str = ""  # the folder that workers write in
+
+
+@dataclass
+class Job:
+    """What is missing of one source."""
+
+    source: Source
+    name: str
+    shard: str | None = None
+    replay: dict[int, Row] = field(default_factory=dict)  # from a pack, by variant
+    variants: list[int] = field(default_factory=list)  # to be made; none if only the mask is missing
+    kept: list[Made] = field(default_factory=list)
+    known: dict[str, Stamp] = field(default_factory=dict)  # the inputs that have not changed
+    own_mask: str | None = None  # the path of an earlier run's mask, if that still holds
+
+    @property
+    def mask(self) -> str:
+        return f"{MASKS}/{self.source.name}.dxm"
+
+    def stem(self, variant: int) -> str:
+        return names.variant_name(self.name, variant, sharded=self.shard is not None)
+
+    def file(self, settings: Settings, variant: int) -> str:
+        still = suffix(self.source.name) in IMAGE_SUFFIXES
+        return self.stem(variant) + (names.STILL_SUFFIX if still else names.SUFFIXES[settings.format])
+
+    def sidecars(self, variant: int) -> dict[str, str]:
+        """The role of each among the inputs -> its name in the build."""
+        labels = (role for role in self.source.inputs if role.startswith("label:"))
+        return {role: self.stem(variant) + role.removeprefix("label:") for role in labels}
+
+    def key(self, settings: Settings, variant: int) -> str:
+        replayed = digest(vars(self.replay[variant])) if variant in self.replay else ""
+        return f"{settings.key}/{self.source.split or ''}/{replayed}"
+
+    def row(self, settings: Settings, variant: int, status: str, reason: str | None = None) -> Row:
+        file = self.file(settings, variant)
+        output, member = (file, None) if self.shard is None else (self.shard, file)
+        source = self.source
+        return Row(source.name, variant, status, self.name, output, member, source.split, None, None, reason)
+
+
+@dataclass
+class Result:
+    entry: Entry
+    files: dict[str, tuple[Path, Stamp]] = field(default_factory=dict)  # name -> where it waits, and its stamp
+    folder: Path | None = None  # holds those files
+    notes: list[str] = field(default_factory=list)
+
+
+def failed(setup: Setup, job: Job, reason: str) -> Result:
+    made = [Made(job.row(setup.settings, variant, "failed", reason), "") for variant in job.variants]
+    mask = job.mask if job.own_mask else None
+    notes = [] if made else [f"{job.source.name}: its mask could not be made again: {reason}"]
+    return Result(Entry(job.source.name, job.known, setup.settings.keying, mask, job.kept + made), notes=notes)
+
+
+def crashed(setup: Setup, job: Job, cause: str) -> Result:
+    return failed(setup, job, f"the worker died {TRIES} times on this clip ({cause})")

@@ -1,0 +1,216 @@
+"""A build from start to end: find, plan, hand out, record."""
+
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dxm2vts.build import manifest, shards
+from dxm2vts.build.corpus import Corpus, absolute, attach, find_corpus
+from dxm2vts.build.executors.cluster import run_on_ray
+from dxm2vts.build.executors.local import run_locally, usable_cores
+from dxm2vts.build.jobs import Result, Setup, failed
+from dxm2vts.build.ledger import Ledger, locked
+from dxm2vts.build.manifest import Row
+from dxm2vts.build.plan import Plan, Replay, make_plan
+from dxm2vts.build.scenery import KINDS, find_scenery
+from dxm2vts.build.settings import Settings
+from dxm2vts.build.splits import assign_splits
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike
+from dxm2vts.synthesis.recipe import Recipe, RecipeLike
+
+Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]  # given the number of clips
+MANIFEST_SECONDS = 60
+
+
+@dataclass
+class Order:
+    """What is to be built, and from what."""
+
+    output: Path
+    corpus: Corpus
+    setup: Setup
+    replay: Replay | None = None
+    carried: list[Row] = field(default_factory=list)  # a pack's rows that have no output to rebuild
+
+
+@dataclass
+class Report:
+    rows: list[Row]
+    built: int  # outputs made by this run
+    problems: list[Row]  # one for each source that was skipped, unless the pack being rebuilt skipped it too
+    notes: list[str]
+
+
+def order(
+    sources: PathLike,
+    output: PathLike,
+    backgrounds: PathLike,
+    *,
+    recipe: RecipeLike = "clean",
+    masks: PathLike | None = None,
+    labels: PathLike | None = None,
+    splits: Sequence[str] = (),
+    **settings: Any,
+) -> Order:
+    """Find the files of a build. `settings` are the fields of `Settings`."""
+    chosen = Settings(Recipe.load(recipe).to_dict(), **settings)
+    sources, output, backgrounds = (absolute(Path(path)) for path in (sources, output, backgrounds))
+    places = {"background": backgrounds} | ({"audio_file": chosen.sounds} if chosen.sounds else {})
+    check_apart(output, sources, backgrounds)
+    corpus = find_corpus(sources, [output, backgrounds])
+    attach(corpus, labels=existing_folder(labels), masks=existing_folder(masks), hints=output / manifest.HINTS)
+    scenery = find_scenery(places, assign_splits(corpus.sources, splits), chosen.seed, [output, sources])
+    return Order(output, corpus, Setup(chosen, scenery))
+
+
+def build(
+    order: Order,
+    *,
+    device: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    prune: bool = False,
+    progress: Progress = lambda total: nullcontext(lambda amount: None),
+) -> Report:
+    """Make what is missing. `workers` is the number of clips at once: one a core, or with 0, one in this process."""
+    with locked(order.output) as ledger:
+        setup = replace(order.setup, device=device, work=str(ledger.work))
+        plan = make_plan(order.corpus, setup, ledger, order.replay)
+        recorder = _Recorder(order, setup, ledger, plan)
+        manifest.write_description(order.output, _description(order))
+        if plan.jobs:
+            count = usable_cores() if workers is None else workers
+            results = run_locally(setup, plan.jobs, count) if ray is None else run_on_ray(setup, plan.jobs, ray)
+            with recorder.publishing(), closing(results), progress(len(plan.jobs)) as advance:
+                for result in results:
+                    recorder.take(result)
+                    advance(1)
+        rows = recorder.publish()
+        if (surplus := _surplus(ledger, plan, prune)) and not prune:
+            recorder.notes[f"{surplus} earlier outputs are no longer asked for; --prune deletes them"] = None
+        shards.sweep_shards(ledger)
+        ledger.sweep()
+        ledger.compact()
+    return Report(rows, recorder.built, problems(order, plan), notes(order) + list(recorder.notes))
+
+
+def problems(order: Order, plan: Plan) -> list[Row]:
+    bad = ("failed",) if order.replay else ("failed", "doubtful")
+    found = (next((row for row in rows if row.status in bad), None) for rows in plan.rows.values())
+    return [row for row in found if row is not None]
+
+
+def notes(order: Order) -> list[str]:
+    ignored = order.corpus.ignored
+    return [f"{len(ignored)} pictures belong to a clip and are not sources, such as {ignored[0]}"] if ignored else []
+
+
+def check_apart(output: Path, *inputs: Path) -> None:
+    for path in inputs:
+        if path.resolve() == output.resolve():
+            raise InputError(f"{output}: is also an input; the output needs a folder of its own")
+
+
+def existing_folder(path: PathLike | None) -> Path | None:
+    if path is not None and not Path(path).is_dir():
+        raise InputError(f"{path}: no such folder")
+    return None if path is None else absolute(Path(path))
+
+
+class _Recorder:
+    """Takes results into the ledger and the manifest."""
+
+    def __init__(self, order: Order, setup: Setup, ledger: Ledger, plan: Plan) -> None:
+        self.built, self.notes = 0, dict[str, None]()
+        self._order, self._setup, self._ledger, self._plan = order, setup, ledger, plan
+        self._jobs = {job.source.name: job for job in plan.jobs}
+        self._awaited = Counter(job.shard for job in plan.jobs)
+        self._gathered: dict[str | None, list[Result]] = defaultdict(list)
+        self._in_shard = {shard: list(entries) for shard, entries in shards.entries_by_shard(ledger).items()}
+        self._due = 0.0
+
+    def take(self, result: Result) -> None:
+        self.notes |= dict.fromkeys(result.notes)
+        shard = self._jobs[result.entry.source].shard
+        self._gathered[shard].append(result)
+        if shard is None or len(self._gathered[shard]) == self._awaited[shard]:
+            self._commit(shard, self._gathered.pop(shard))
+        if time.monotonic() > self._due:
+            self.publish()
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """The manifest says what is pending from the start, and how far the build came if it is stopped."""
+        self.publish()
+        try:
+            yield
+        except BaseException:
+            with suppress(InputError, OSError):  # The disk may be full; the first error says so.
+                self.publish()
+            raise
+
+    def publish(self) -> list[Row]:
+        began = time.monotonic()
+        rows = [row for rows in self._plan.rows.values() for row in rows]
+        if self._order.carried:
+            rows = sorted(rows + self._order.carried, key=lambda row: (row.source, row.variant))
+        manifest.write_rows(self._order.output, rows)
+        self._due = time.monotonic() + max(MANIFEST_SECONDS, 50 * (time.monotonic() - began))
+        return rows
+
+    def _commit(self, shard: str | None, results: list[Result]) -> None:
+        ledger, names = self._ledger, {result.entry.source for result in results}
+        try:
+            if shard is None:
+                ledger.commit([results[0].entry], results[0].files)
+            else:
+                kept = [ledger.entries[name] for name in self._in_shard.get(shard, ()) if name not in names]
+                shards.commit_shard(ledger, shard, kept, results)
+            entries = [result.entry for result in results]
+        except InputError as error:  # Something of the user's is in the way.
+            blocked = [failed(self._setup, self._jobs[name], str(error)) for name in names]
+            entries = [result.entry for result in blocked]
+            self.notes |= {note: None for result in blocked for note in result.notes}
+        for entry in entries:
+            asked = {row.variant for row in self._plan.rows[entry.source]}
+            rows = sorted((made.row for made in entry.made if made.row.variant in asked), key=lambda row: row.variant)
+            self._plan.rows[entry.source] = rows
+            self.built += sum(row.status == "done" and row.variant in self._jobs[entry.source].variants for row in rows)
+        for result in results:
+            if result.folder is not None:
+                shutil.rmtree(result.folder, ignore_errors=True)
+
+
+def _surplus(ledger: Ledger, plan: Plan, prune: bool) -> int:
+    """Count, or forget, the outputs of sources and variants that this build was not asked for."""
+    count = 0
+    for source, entry in list(ledger.entries.items()):
+        asked = {row.variant for row in plan.rows.get(source, ())}
+        count += sum(made.row.status == "done" and made.row.variant not in asked for made in entry.made)
+        if prune:
+            entry.made = [made for made in entry.made if made.row.variant in asked]
+            if not asked:
+                del ledger.entries[source]
+    return count
+
+
+def _description(order: Order) -> dict[str, Any]:
+    root = order.corpus.root
+    usual = f"{root}/"
+    places: dict[str, Any] = {"sources": str(root)}
+    places["elsewhere"] = {s.name: s.path for s in order.corpus.sources if s.path != usual + s.name}
+    for kind, files in order.setup.scenery.files.items():
+        places[KINDS[kind][0]] = _places(files)
+    return {"settings": order.setup.settings.to_table(), "places": places}
+
+
+def _places(files: dict[str, str]) -> str | dict[str, str]:
+    """The folder of `files` if they lie in one under their names, and otherwise each one's path."""
+    folders = {path.removesuffix(name) for name, path in files.items()}
+    return folders.pop() if len(folders) == 1 and all(map(str.endswith, files.values(), files)) else files

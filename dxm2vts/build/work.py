@@ -1,0 +1,262 @@
+"""Doing one job: a source -> its mask, outputs and sidecars, in a private folder."""
+
+import errno
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from dxm2vts import media, synthesis
+from dxm2vts.build import labels, manifest
+from dxm2vts.build.jobs import Job, Result, Setup, failed
+from dxm2vts.build.ledger import Entry, Made
+from dxm2vts.build.names import STILL_SUFFIX, SUFFIXES
+from dxm2vts.build.scenery import KINDS, identity
+from dxm2vts.build.shards import members
+from dxm2vts.build.stamps import stamp
+from dxm2vts.compose import Doubtful, Outcome, Output, compose
+from dxm2vts.errors import InputError
+from dxm2vts.masks.doubt import TRUSTED
+from dxm2vts.ops.device import choose_device
+from dxm2vts.segmentation.hints import Hints
+from dxm2vts.synthesis import Record
+
+BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
+LONG_SECONDS = 20
+LONG_BACKGROUND_FRAMES = 400
+
+
+class Halt(InputError):
+    """No other clip would fare better, so the build stops."""
+
+
+def devices(request: str) -> list[torch.device]:
+    """Every GPU, unless one is named."""
+    first = choose_device(request)
+    if first.type == "cpu" or ":" in request:
+        return [first]
+    return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+
+
+def use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+    cv2.setNumThreads(count)
+
+
+class Worker:
+    """One for each process. `run` may be called from `slots` threads, which share its backgrounds."""
+
+    def __init__(self, setup: Setup, device: torch.device, slots: int = 1) -> None:
+        self._setup, self._settings, self._scenery, self._device = setup, setup.settings, setup.scenery, device
+        self._budget = BACKGROUND_BYTES * max(2, slots)
+        self._pool = synthesis.BackgroundPool(setup.scenery.files["background"], self._budget)
+        self._batch: int | None = None
+        self._slots, self._turns, self._shrinking = slots, threading.Semaphore(slots), threading.Lock()
+
+    def run(self, job: Job) -> Result:
+        """A fault of this clip's is recorded in the result; one that would fail every clip is raised."""
+        folder = Path(tempfile.mkdtemp(dir=self._setup.work))
+        try:
+            return self._make(job, folder)
+        except Exception as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            if any(getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for cause in _causes(error)):
+                raise Halt("the disk is full; free some space, and the same command will go on") from error
+            if isinstance(error, Halt) or _breaks_the_gpu(error):
+                raise
+            return failed(self._setup, job, self._reason(job, folder, error))
+
+    def _open(self, job: Job) -> media.Video:
+        return media.Video(job.source.path, self._settings.deinterlace)
+
+    def _make(self, job: Job, folder: Path) -> Result:
+        # Stamped before they are read, so that the next run notices a change made meanwhile.
+        inputs = {role: job.known.get(role) or stamp(path) for role, path in job.source.inputs.items()}
+        result = Result(Entry(job.source.name, inputs, self._settings.keying, job.mask, [*job.kept]), folder=folder)
+        video = self._open(job)
+        made = {variant: self._draw(job, variant, video.info, result) for variant in job.variants}
+        try:
+            outcome, status = self._compose_in_memory_at_hand(job, video, made, folder), "done"
+        except Doubtful as doubtful:
+            outcome, status = doubtful.outcome, "doubtful"
+        if job.own_mask is None:
+            if given := job.source.inputs.get("mask"):
+                (folder / job.mask).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(given, folder / job.mask)
+            _stage(result, folder, job.mask)
+        mask = stamp(job.own_mask, ours=True) if job.own_mask else result.files[job.mask][1]
+        for variant, item in made.items():
+            row = item.row
+            row.status, row.mask, row.frames = status, job.mask, outcome.frames
+            row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
+            row.checksums = {"source": inputs["source"][2], "mask": mask[2]} | row.checksums
+            if status == "done":
+                item.forced = outcome.confidence < TRUSTED
+                self._finish(job, variant, row, outcome, result, folder)
+            result.entry.made.append(item)
+        return result
+
+    def _draw(self, job: Job, variant: int, info: media.MediaInfo, result: Result) -> Made:
+        settings, size = self._settings, [info.height, info.width]
+        made = Made(job.row(settings, variant, "pending"), job.key(settings, variant))
+        if job.replay:
+            record = self._replayed(job, variant, size, result)
+        else:
+            made.choices = self._scenery.choices[job.source.split]
+            background = self._readable(job, variant, "background", made, result)
+            record = synthesis.draw(
+                settings.recipe,
+                settings.seed,
+                identity(job.source, variant),
+                size,
+                aspect=float(info.aspect),
+                backgrounds=self._pool,
+                among=[background],
+                duration=info.duration,
+            )
+            if "audio_file" in record:
+                record["audio_file"] = self._readable(job, variant, "audio_file", made, result)
+        row = made.row
+        row.seed, row.parameters = settings.seed, record
+        row.background, row.offset = record["background"], record["background_start"]
+        for kind in KINDS:
+            if kind in record:
+                used = made.scenery[f"{kind}:{record[kind]}"] = stamp(self._scenery.files[kind][record[kind]])
+                row.checksums[kind] = used[2]
+        return made
+
+    def _readable(self, job: Job, variant: int, kind: str, made: Made, result: Result) -> str:
+        for name in self._scenery.draws(job.source, variant, kind):
+            path = self._scenery.files[kind][name]
+            try:
+                made.scenery[f"{kind}:{name}"] = stamp(path)
+                if kind == "background":
+                    self._pool.start(name, 0, 0)
+                elif media.read_audio(path, duration=0.1) is None:
+                    raise InputError(f"{path}: has no sound")
+                return name
+            except (InputError, OSError) as error:
+                result.notes.append(f"left out of the {KINDS[kind][0]}: {error}")
+        split = f" of the split {job.source.split}" if job.source.split else ""
+        raise Halt(f"none of the {KINDS[kind][0]}{split} can be read; {result.notes[-1].partition(': ')[2]}")
+
+    def _replayed(self, job: Job, variant: int, size: list[int], result: Result) -> Record:
+        row, inputs = job.replay[variant], result.entry.inputs
+        record = synthesis.check_record(row.parameters, "the pack's parameters")
+        if record["size"] != size:
+            raise InputError(f"is {size[1]}x{size[0]}, and the pack's was {record['size'][1]}x{record['size'][0]}")
+        if inputs["mask"][2] != row.checksums.get("mask"):
+            raise InputError("its mask in the pack is damaged: the checksum differs")
+        if inputs["source"][2] != row.checksums.get("source"):
+            result.notes.append(f"{job.source.name}: fits its mask, but is not the very file that the pack was made of")
+        return record
+
+    def _compose_in_memory_at_hand(self, job: Job, video: media.Video, made: dict[int, Made], folder: Path) -> Outcome:
+        """Where the GPU's memory runs out, halve the batch, and then run fewer jobs at once."""
+        while True:
+            with self._turns:
+                batch, slots = self._batch, self._slots
+                try:
+                    return self._compose(job, video, made, folder, batch)
+                except (torch.OutOfMemoryError, MemoryError) as error:  # CuPy's is a MemoryError.
+                    if batch == 1 and slots == 1:
+                        raise InputError("one frame at a time needs more memory than there is") from error
+            for stale in folder.iterdir():
+                shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+            with self._shrinking:
+                if (batch, slots) == (self._batch, self._slots):  # Or another thread has just done so.
+                    self._budget //= 2
+                    self._pool.budget = self._budget
+                    if batch == 1:
+                        self._turns.acquire()
+                        self._slots -= 1
+                    else:
+                        self._batch = max(1, (batch or media.chunk_length(video.info.width, video.info.height)) // 2)
+            torch.cuda.empty_cache()
+
+    def _compose(self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, batch: int | None) -> Outcome:
+        settings, inputs, info = self._settings, job.source.inputs, video.info
+        long = info.duration > LONG_SECONDS
+        # A long clip plays its background once or goes back and forth; keeping more of it would only fill memory.
+        most = LONG_BACKGROUND_FRAMES * 3 * info.width * info.height if long else sys.maxsize
+        self._pool.budget = min(self._budget, most)
+        outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
+        mask = job.own_mask or inputs.get("mask")
+        return compose(
+            video,
+            outputs,
+            mask=mask,
+            save_mask=None if mask else folder / job.mask,
+            method=settings.method,
+            hints=Hints.load(inputs["hints"]) if "hints" in inputs and not mask else None,
+            force=settings.force,
+            device=self._device,
+            # x264's result depends on its threads, so their number must follow from the clip alone.
+            encoding=settings.encoding(threads=4 if long else 1),
+            chunk_length=batch,
+        )
+
+    def _output(self, path: Path, record: Record) -> Output:
+        recipe = None
+        if name := record.get("audio_file"):  # On this machine the sound may have any name.
+            recipe = synthesis.Recipe({"audio_noise": self._scenery.files["audio_file"][name]})
+            record = record | {"audio_file": "."}
+        return Output(path, record, self._pool, STILL_SUFFIX if path.suffix == SUFFIXES["frames"] else None, recipe)
+
+    def _finish(
+        self, job: Job, variant: int, row: manifest.Row, outcome: Outcome, result: Result, folder: Path
+    ) -> None:
+        record = row.parameters or {}
+        move = partial(_move, record, outcome.times) if synthesis.moves(record) else None
+        for role, name in job.sidecars(variant).items():
+            labels.carry(
+                Path(job.source.inputs[role]), role.removeprefix("label:"), folder / name, outcome.frames, move
+            )
+            row.sidecars.append(name)
+        if row.member is not None:
+            (folder / members(row)[-1]).write_bytes(manifest.row_line(row))
+        for name in members(row) or (row.output, *row.sidecars):
+            _stage(result, folder, name)
+
+    def _reason(self, job: Job, folder: Path, error: Exception) -> str:
+        """Without this machine's folders, since a manifest is published."""
+        if isinstance(error, OSError) and error.filename:
+            text = f"{error.filename}: {error.strerror}"
+        else:
+            text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        names = {path: Path(path).name for path in (*job.source.inputs.values(), job.own_mask) if path}
+        names |= {path: name for files in self._scenery.files.values() for name, path in files.items() if path in text}
+        for path in sorted(names, key=len, reverse=True):
+            text = text.replace(f"{path}: " if path == job.source.path else "\0", "").replace(path, names[path])
+        return text.replace(f"{folder}{os.sep}", "")[:1000]
+
+
+def _stage(result: Result, folder: Path, name: str) -> None:
+    path = folder / name
+    for file in path.iterdir() if path.is_dir() else [path]:
+        with file.open("rb+") as written:  # On the disk before it has its name, in case the power fails.
+            os.fsync(written.fileno())
+    result.files[name] = path, stamp(str(path), ours=True)
+
+
+def _move(record: Record, times: np.ndarray, points: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return synthesis.move_points(record, points, times[frames])
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _breaks_the_gpu(error: Exception) -> bool:
+    """After such an error every later call in this process fails."""
+    return isinstance(error, torch.AcceleratorError) or type(error).__name__ in ("CUDADriverError", "CUDARuntimeError")

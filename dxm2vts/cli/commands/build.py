@@ -1,0 +1,155 @@
+"""`dxm2vts build`."""
+
+import gc
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from dxm2vts.cli import options
+from dxm2vts.cli.progress import progress
+from dxm2vts.errors import InputError
+
+if TYPE_CHECKING:
+    from dxm2vts.build.manifest import Row
+    from dxm2vts.build.run import Order
+
+SOME_SKIPPED = 3
+_LISTED = 20
+_LOG_SECONDS = 30
+
+
+def build(
+    sources: Annotated[Path, typer.Argument(help="A folder of videos and stills, or a list with one a line.")],
+    output: Annotated[Path, Option("--output", "-o", help="The dataset's folder.")],
+    backgrounds: Annotated[Path | None, Option(help="A folder of videos and stills, or one of them.")] = None,
+    recipe: Annotated[str | None, Option(help="A preset's name or a TOML file.  [default: clean]")] = None,
+    variants: Annotated[int | None, Option(help="Outputs for each source.  [default: 1]")] = None,
+    seed: Annotated[int | None, Option(min=0, help="The same seed gives the same draws.  [default: 0]")] = None,
+    masks: Annotated[Path | None, Option(help="A folder from `segment`; clips with no mask there are keyed.")] = None,
+    labels: Annotated[Path | None, Option(help="Sidecar files that lie in a tree of their own.")] = None,
+    split: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=PATTERN", help="Sources, by pattern or list, with backgrounds of their own; repeatable."),
+    ] = None,
+    method: Annotated[str | None, Option(help="plate, paper or threshold.  [default: plate]")] = None,
+    deinterlace: Annotated[bool, Option("--deinterlace", help="Deinterlace the sources first.")] = False,
+    force: Annotated[bool, Option("--force", help="Also build clips whose matte is doubtful.")] = False,
+    format: Annotated[str | None, Option(help="video, lossless, frames or webdataset.  [default: video]")] = None,
+    crf: Annotated[float | None, Option(help="0 to 51; lower is better and larger.  [default: 18]")] = None,
+    preset: Annotated[str | None, Option(help="x264's speed, ultrafast to veryslow.  [default: veryfast]")] = None,
+    shard_size: Annotated[int | None, Option(help="Outputs in each WebDataset shard.  [default: 500]")] = None,
+    pack: Annotated[Path | None, Option("--from", metavar="PACK", help="Rebuild the dataset of this pack.")] = None,
+    sounds: Annotated[Path | None, Option(help="With --from: the noises that the pack knows by checksum.")] = None,
+    workers: Annotated[int | None, Option(min=0, help="Clips at once.  [default: one for each core]")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")] = None,
+    prune: Annotated[bool, Option("--prune", help="Delete earlier outputs that are no longer asked for.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Give the counts and the disk needed; write nothing.")] = False,
+    device: options.Device = "auto",
+) -> None:
+    """Damascene a whole corpus. Run it again to go on, or to bring the dataset up to date.
+
+    The exit status is 3 if it finished but skipped some clips, and 1 if it had to stop.
+    """
+    from dxm2vts.build import replay, run
+
+    gc.set_threshold(100_000)  # A large plan is millions of objects, none of them garbage.
+    encoding = _given(format=format, crf=crf, preset=preset, shard_size=shard_size)
+    drawing = _given(recipe=recipe, variants=variants, seed=seed, masks=masks, splits=split, method=method)
+    drawing |= _given(deinterlace=deinterlace or None, force=force or None)
+    if ray is not None and workers is not None:
+        raise InputError("--workers does not go with --ray, which uses all of the cluster")
+    ordered: AbstractContextManager[Order]
+    if pack is not None:
+        if drawing:
+            raise InputError(
+                f"--{next(iter(drawing)).replace('splits', 'split')} does not go with --from: the pack decides"
+            )
+        own = _given(backgrounds=backgrounds, sounds=sounds, labels=labels)
+        ordered = replay.order_from(pack, sources, output, **own, **encoding)
+    elif backgrounds is None:
+        raise InputError("give --backgrounds, or --from with a pack")
+    elif sounds is not None:
+        raise InputError("--sounds goes with --from; otherwise the recipe's audio_noise names them")
+    else:
+        ordered = nullcontext(run.order(sources, output, backgrounds, labels=labels, **drawing, **encoding))
+    with _stoppable(), ordered as order:
+        if dry_run:
+            return _print_estimate(order, device)
+        report = run.build(order, device=device, workers=workers, ray=ray, prune=prune, progress=_progress)
+    counts = Counter(row.status for row in report.rows)
+    _print_problems(report.problems, report.notes)
+    parts = [f"{report.built} built", f"{counts['done'] - report.built} already there"]
+    parts += [f"{counts[status]} {status}" for status in ("doubtful", "failed") if counts[status]]
+    typer.echo(f"{output}: {len(report.rows)} outputs: {', '.join(parts)}")
+    if report.problems:
+        typer.echo(f"To see them and give hints: dxm2vts review {output}", err=True)
+        raise typer.Exit(SOME_SKIPPED)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """A batch system's SIGTERM is taken as Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Stopped; the same command will go on from here.", err=True)
+        raise typer.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    if sys.stderr.isatty():
+        with progress("Building", total) as advance:
+            yield advance
+        return
+    began = logged = time.monotonic()
+    done = 0.0
+
+    def log(amount: float) -> None:
+        nonlocal done, logged
+        done += amount
+        if (now := time.monotonic()) - logged > _LOG_SECONDS:
+            logged, left = now, timedelta(seconds=round((now - began) * (total - done) / done))
+            typer.echo(f"{done:.0f} of {total} clips, {left} left", err=True)
+
+    yield log
+
+
+def _print_estimate(order: "Order", device: str) -> None:
+    from rich.filesize import decimal
+
+    from dxm2vts.build.estimate import estimate
+
+    found = estimate(order, device)
+    _print_problems(found.problems, found.notes)
+    typer.echo(
+        f"{found.sources} sources, {found.outputs} outputs: {found.to_build} to build, {found.present} already there"
+    )
+    room = f"{decimal(found.free)} free" if found.bytes < found.free else f"only {decimal(found.free)} is free"
+    typer.echo(f"about {found.frames:,} frames and {decimal(found.bytes)} of disk; {room}")
+
+
+def _print_problems(rows: "list[Row]", notes: list[str]) -> None:
+    skipped = [f"{row.source}: {row.status}: {row.reason}" for row in rows]
+    for lines in (notes, skipped):
+        for line in lines[:_LISTED]:
+            typer.echo(line, err=True)
+        if len(lines) > _LISTED:
+            typer.echo(f"... and {len(lines) - _LISTED} more", err=True)
