@@ -11,9 +11,9 @@ from dxm2vts.ops.cpu import inline, kernel
 
 NONE = 255  # the label of a pixel not yet visited
 _TOO_FAR = 512  # added to the distance of a cluster beyond a limit
-_NO_MATCH = 1024
+_NO_MATCH = 1023  # more than any distance, yet a run of them sums within 16 bits
 _RUN = 32  # pixels that may join one cluster in one step
-_LONGEST = 1024  # a block is as long as the centres have rested, up to this
+_LONGEST = 128  # a block is as long as the centres have rested, from one run up to this
 
 
 @inline
@@ -67,17 +67,24 @@ def _choose_block(
     work: ndarray,
 ) -> None:
     """`_choose` for `count` pixels, into `work[0]`."""
+    red_low = green_low = blue_low = uint8(255)
+    red_high = green_high = blue_high = uint8(0)
+    for i in range(count):
+        red_low, red_high = min(red_low, pixels[0, at + i]), max(red_high, pixels[0, at + i])
+        green_low, green_high = min(green_low, pixels[1, at + i]), max(green_high, pixels[1, at + i])
+        blue_low, blue_high = min(blue_low, pixels[2, at + i]), max(blue_high, pixels[2, at + i])
     for i in range(count):
         work[1, i] = _NO_MATCH
     for k in range(used):
-        if table[k, 3]:
-            red, green, blue = centres[k, 0], centres[k, 1], centres[k, 2]
+        red, green, blue = centres[k, 0], centres[k, 1], centres[k, 2]
+        # Every pixel has a channel at least `above` the centre's, and one at least `below` it.
+        above = max(red_low - red, green_low - green, blue_low - blue)
+        below = max(red - red_high, green - green_high, blue - blue_high)
+        in_reach = max(above, below) <= limits[0] and above + below <= limits[1]
+        if table[k, 3] and (in_reach or used == len(table)):
             for i in range(count):
-                r, g, b = (
-                    int16(pixels[0, at + i] - red),
-                    int16(pixels[1, at + i] - green),
-                    int16(pixels[2, at + i] - blue),
-                )
+                r, g = int16(pixels[0, at + i] - red), int16(pixels[1, at + i] - green)
+                b = int16(pixels[2, at + i] - blue)
                 distance, best, label = _distance(r, g, b, limits), work[1, i], work[0, i]
                 work[0, i] = int16(k) if distance < best else label
                 work[1, i] = min(distance, best)
@@ -100,12 +107,8 @@ def _join_run(
     if not changes or others:
         return not changes
     for i in range(uint64(_RUN)):
-        red, green, blue = (
-            int16(red + pixels[0, at + i]),
-            int16(green + pixels[1, at + i]),
-            int16(blue + pixels[2, at + i]),
-        )
-        reach = int16(reach + work[1, first + i])
+        red, green = int16(red + pixels[0, at + i]), int16(green + pixels[1, at + i])
+        blue, reach = int16(blue + pixels[2, at + i]), int16(reach + work[1, first + i])
     row = uint64(k)
     count = table[row, 3]
     for channel in range(3):
@@ -126,28 +129,24 @@ def _walk(
     work = np.zeros((2, _LONGEST), int16)  # each pixel's chosen cluster, and its distance
     rested = 0
     while start < stop:
-        at = uint64(start)
-        count = uint64(1 if rested < _RUN else min(rested // _RUN * _RUN, _LONGEST, stop - start))
-        if count == 1:
-            work[0, 0] = _choose(pixels[0, at], pixels[1, at], pixels[2, at], table, centres, used, limits)
-        else:
-            _choose_block(pixels, at, count, table, centres, used, limits, work)
+        at, count = uint64(start), uint64(min(max(rested // _RUN, 1) * _RUN, _LONGEST, stop - start))
+        _choose_block(pixels, at, count, table, centres, used, limits, work)
         done, moved = uint64(0), False
         while done < count and not moved:
-            i = at + done
-            whole_run = done % uint64(_RUN) == 0 and done + uint64(_RUN) <= count
-            if whole_run and _join_run(pixels, labels, i, table, centres, work, done):
-                done += uint64(_RUN)
-                continue
-            label, former = uint8(work[0, done]), labels[i]
-            if label != former:
-                red, green, blue = np.int64(pixels[0, i]), np.int64(pixels[1, i]), np.int64(pixels[2, i])
-                labels[i] = label
-                moved = _add(table, centres, label, red, green, blue, 1) | (label == used)
-                used += label == used
-                if former != NONE:
-                    moved |= _add(table, centres, former, -red, -green, -blue, -1)
-            done += uint64(1)
+            end = min(done + uint64(_RUN), count)
+            if end - done == _RUN and _join_run(pixels, labels, at + done, table, centres, work, done):
+                done = end
+            while done < end and not moved:
+                i = at + done
+                label, former = uint8(work[0, done]), labels[i]
+                done += uint64(1)
+                if label != former:
+                    red, green, blue = np.int64(pixels[0, i]), np.int64(pixels[1, i]), np.int64(pixels[2, i])
+                    labels[i] = label
+                    moved = _add(table, centres, label, red, green, blue, 1) | (label == used)
+                    used += label == used
+                    if former != NONE:
+                        moved |= _add(table, centres, former, -red, -green, -blue, -1)
         start += np.int64(done)
         rested = (rested + np.int64(done)) // (2 if moved else 1)
     return used
