@@ -1,3 +1,5 @@
+"""`dxm2vts export`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -26,4 +28,4 @@ def export(
     reader = DxmReader(mask)
     with progress(mask.name, len(reader)) as advance:
         exporting.export(mask, output, format and format.lower(), source=source, rate=rate, progress=advance)
-    print(f"{output}: {len(reader)} frames, confidence {reader.confidence:.2f}: {reader.reason}")
+    typer.echo(f"{output}: {len(reader)} frames, confidence {reader.confidence:.2f}: {reader.reason}")

@@ -1,3 +1,5 @@
+"""`dxm2vts import-mask`."""
+
 import re
 from pathlib import Path
 from typing import Annotated
@@ -38,4 +40,4 @@ def import_mask(
             writer.write(chunk)
             count += len(chunk)
             advance(len(chunk))
-    print(f"{output}: {count} frames")
+    typer.echo(f"{output}: {count} frames")
