@@ -27,7 +27,7 @@ def body(looks: Looks, rng: np.random.Generator, light: np.ndarray, scale: float
     y = (TOP + np.arange(first, shape[0], dtype=np.float32) / scale)[:, None]
     x = ((np.arange(shape[1], dtype=np.float32) - shape[1] / 2) / scale)[None]
     side, soft, size = np.abs(x), 1.5 / scale, (y.size, x.size)
-    neck, reach = 0.56 * looks.width * looks.jaw**0.7, 1.62 * looks.jaw**0.5
+    neck, reach = 0.56 * looks.width * looks.jaw**0.7, 1.78 * looks.jaw**0.4
 
     neck_width = neck + 0.9 * np.maximum(y - 1.0, 0) ** 2
     across = np.clip(x / neck_width, -1, 1)

@@ -14,9 +14,9 @@ _SUBPIXEL_BITS = 4
 def hair_shell(looks: Looks, scale: float) -> Surface:
     rng = np.random.default_rng([looks.seed, 3])
     y, angle = ring_grid(looks.hair_end + 0.3, scale)
-    shape, is_long = (y.size, angle.size), looks.hair_end > 0.6
+    shape, is_long = (y.size, angle.size), looks.long_hair
     # Strands fall away from the parting: `flow` is constant along each of them.
-    away = angle - looks.parting * step(-y - 0.1, 0.9)
+    away = angle - looks.parting * step(-y - 0.35, 0.9)
     flow = away - 0.9 * np.tanh(2.5 * away) * (step(y + 0.75, 1.3) - 1) * step(2.6 - np.abs(angle), 1.2)
     flow = flow + 0.025 * clouds(rng, (9, 14), shape)
     places = (flow / 9 + 0.5).astype(np.float32), np.broadcast_to((y - TOP) / 3.2, shape)
@@ -34,7 +34,7 @@ def hair_shell(looks: Looks, scale: float) -> Surface:
     line, end = looks.hairline, looks.hair_end
     if is_long:
         edge = curve(
-            np.abs(away), [0, 0.35, 0.75, 0.98, 1.12, 1.4, 3.7], [line - 0.08, line + 0.06, -0.3, 0.1, 0.8, end, end]
+            np.abs(away), [0, 0.35, 0.72, 0.92, 1.04, 1.25, 3.7], [line - 0.08, line + 0.06, -0.3, 0.1, 0.8, end, end]
         )
     else:
         edge = curve(np.abs(angle), [0, 0.7, 1.05, 1.35, 1.65, 2, 3.2], [line, line + 0.03, -0.3, 0.1, -0.12, 0.2, end])
@@ -51,11 +51,11 @@ def hair_shell(looks: Looks, scale: float) -> Surface:
 
 def loose_strands(looks: Looks, rng: np.random.Generator, scale: float, shape: tuple[int, int]) -> np.ndarray:
     """Premultiplied RGBA of `shape`, to go behind the head."""
-    y = np.linspace(-1 - looks.hair_volume, looks.hair_end - 0.05 if looks.hair_end > 0.6 else -0.2, 600)
+    y = np.linspace(-1 - looks.hair_volume, looks.hair_end - 0.05 if looks.long_hair else -0.2, 600)
     x = _half_width(looks, y)
     outline = np.concatenate([np.stack([-x, y], 1)[::-1], np.stack([x, y], 1)])
     distance = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(outline, axis=0).T))])
-    count, along = round(55 * distance[-1]), np.linspace(0, 1, 12)
+    count, along = round(70 * distance[-1]), np.linspace(0, 1, 12)
     roots = rng.uniform(0, distance[-1], (count, 1))
     travelled = roots + np.sign(roots - distance[-1] / 2) * rng.uniform(0.1, 0.45, (count, 1)) * along
     points = np.stack([np.interp(travelled, distance, axis) for axis in outline.T], axis=-1)
@@ -72,7 +72,7 @@ def loose_strands(looks: Looks, rng: np.random.Generator, scale: float, shape: t
 
 
 def _half_width(looks: Looks, y: np.ndarray) -> np.ndarray:
-    if looks.hair_end > 0.6:
+    if looks.long_hair:
         fall = curve(y, [-0.3, 0.2, 0.7, 1.2, 1.8], [1, 1.03, 1.03, 0.99, 0.85])
     else:
         fall = curve(y, [-0.4, -0.2, 0.1, 0.8], [1, 0.98, 0.9, 0.72])

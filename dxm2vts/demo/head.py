@@ -31,8 +31,9 @@ class Head:
         middle = curve(y, [0, 0.3, 0.65, 0.85, 1], [-0.04, 0, 0.15, 0.35, 0.55])
         depth = skull * chin * curve(y, [0, 0.3, 0.65, 0.85, 1], [0.8, 0.77, 0.59, 0.36, 0.2])
         ear = blob(np.abs(angle) - 1.68, 0, 0.13, 1) * np.sqrt(np.maximum(1 - ((y - 0.15) / 0.22) ** 2, 0))
+        ear *= not looks.long_hair
         self.x = width * np.sin(angle) + np.sign(angle) * ear * (0.09 - 0.12 * (y - 0.15))
-        self.front = slice(angle.size // 4, -(angle.size // 4))
+        self.front, self.muzzle = (slice(int(back * angle.size), -int(back * angle.size)) for back in (0.25, 0.37))
         self.z = middle + depth * np.sign(np.cos(angle)) * np.abs(np.cos(angle)) ** 0.85
         self.z[:, self.front] += self._relief(self.x[:, self.front], y)
         self.surface = Surface.through(self.x, y, self.z, scale)
@@ -56,18 +57,20 @@ class Head:
     def mouth_outline(self, opening: float, spread: float) -> tuple[float, float, float]:
         """Half the mouth's width, and the heights of the inner edges of the lips at the middle."""
         looks = self.looks
-        return looks.mouth_width * (1 + 0.16 * spread), looks.mouth_y - 0.018 * opening, looks.mouth_y + 0.07 * opening
+        return looks.mouth_width * (1 + 0.16 * spread), looks.mouth_y - 0.018 * opening, looks.mouth_y + 0.115 * opening
 
     def pose(self, blink: float, opening: float, spread: float) -> None:
         if blink != self.blink:
             self.blink = blink
-            self._paint_eyes(*self._wiped(-0.2, 0.2), blink)
-        self._paint_mouth(*self._wiped(self.looks.mouth_y - 0.11, self.looks.mouth_y + 0.2), opening, spread)
+            self._paint_eyes(*self._wiped(-0.2, 0.2, self.front), blink)
+        self._paint_mouth(
+            *self._wiped(self.looks.mouth_y - 0.11, self.looks.mouth_y + 0.26, self.muzzle), opening, spread
+        )
 
-    def _wiped(self, top: float, bottom: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _wiped(self, top: float, bottom: float, part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rings = slice(int((top - TOP) * self.scale), int((bottom - TOP) * self.scale))
-        self.surface.colour[rings] = self.bare[rings]
-        return self.surface.colour[rings, self.front, :3], self.x[rings, self.front], self.y[rings]
+        self.surface.colour[rings, part] = self.bare[rings, part]
+        return self.surface.colour[rings, part, :3], self.x[rings, part].copy(), self.y[rings]
 
     def _relief(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         looks, side = self.looks, np.abs(x)

@@ -42,6 +42,7 @@ class Looks:
     lip: float
     beard: float
     glasses: bool
+    long_hair: bool
     hairline: float
     hair_end: float
     hair_volume: float
@@ -75,6 +76,7 @@ class Looks:
             lip=between(0.04, 0.065),
             beard=0.0 if long_hair else max(between(-0.5, 0.9), 0),
             glasses=bool(rng.random() < 0.22),
+            long_hair=long_hair,
             hairline=between(-0.7, -0.55),
             hair_end=between(0.8, 1.5) if long_hair else between(0.35, 0.5),
             hair_volume=between(0.07, 0.13) if long_hair else between(0.04, 0.09),

@@ -19,7 +19,10 @@ def blob(x: Any, y: Any, width: float, height: float) -> np.ndarray:
 
 
 def tint(picture: np.ndarray, colour: Colour, cover: np.ndarray) -> None:
-    picture += (np.asarray(colour, np.float32) - picture) * cover[..., None]
+    levels = np.asarray(colour, np.float32)
+    for channel in range(3):  # NumPy is slow along an axis of three.
+        plane = picture[..., channel]
+        plane += (levels[..., channel] - plane) * cover
 
 
 def curve(at: np.ndarray, knots: Any, values: Any) -> np.ndarray:

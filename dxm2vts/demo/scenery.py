@@ -13,6 +13,7 @@ from dxm2vts.demo.paint import clouds
 from dxm2vts.demo.voice import FRAME_RATE
 
 _PAN = 0.12  # To either side, in picture heights.
+_CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16).view(np.float64).reshape(-1, 2)
 
 
 class _Easel:
@@ -23,7 +24,7 @@ class _Easel:
 
     def colour(self, hue: tuple[float, float], saturation: float, value: tuple[float, float]) -> np.ndarray:
         between = self.rng.uniform
-        return 255 * np.array(colorsys.hsv_to_rgb(between(*hue) % 1, saturation * between(0.4, 1), between(*value)))
+        return 255 * np.array(colorsys.hsv_to_rgb(between(*hue) % 1, saturation * between(0.35, 0.85), between(*value)))
 
     def polygon(self, points: np.ndarray | list[tuple[float, float]], colour: np.ndarray | tuple[int, ...]) -> None:
         corners = np.rint(np.asarray(points) * len(self.picture) * 16).astype(np.int32)
@@ -33,8 +34,7 @@ class _Easel:
         self.polygon([(x, y), (x + width, y), (x + width, y + height), (x, y + height)], colour)
 
     def oval(self, x: float, y: float, width: float, height: float, colour: np.ndarray | tuple[int, ...]) -> None:
-        turn = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-        self.polygon(np.stack([x + width * np.cos(turn), y + height * np.sin(turn)], axis=1), colour)
+        self.polygon(_CIRCLE * (width, height) + (x, y), colour)
 
     def foliage(self, x: float, y: float, radius: float) -> None:
         green = self.colour((0.17, 0.33), 0.9, (0.4, 0.55))
@@ -55,8 +55,8 @@ def scene(seed: int = 0, frames: int = 1, size: tuple[int, int] = (288, 360)) ->
     easel = _Easel(np.empty((rows, int(width / zoom + 2 * _PAN * rows) + 2, 3), np.uint8), rng)
     movers = _room(easel) if seed % 2 else _street(easel)
     shape = easel.picture.shape
-    light = 1 + 0.09 * clouds(rng, (3, 4), shape) + 0.025 * clouds(rng, (60, 90), shape)
-    light = light[..., None] * rng.uniform(0.92, 1.08, 3).astype(np.float32)
+    light = 1 + 0.09 * clouds(rng, (3, 4), shape) + 0.014 * clouds(rng, (60, 90), shape)
+    light = light[..., None] * rng.uniform(0.96, 1.04, 3).astype(np.float32)
     phase = rng.uniform(0, 2 * np.pi)
     out = np.empty((frames, 3, height, width), np.uint8)
     for t in range(frames):

@@ -21,7 +21,7 @@ FRAMES = 75
 SIZE = (576, 720)
 STEPS = 3 * FRAMES
 _SHOWN = (2, 13, 27, 42, 56, 73)
-_FIRST_PERSON = 3
+_FIRST_PERSON = 22
 
 
 def show(

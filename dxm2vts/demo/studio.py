@@ -100,7 +100,7 @@ def _perform(
     phase, direction, rest = rng.uniform(0, 2 * np.pi, 5), rng.choice([-1, 1]), rng.uniform(-0.07, 0.07)
 
     scale = max(1.3 * unit, 24)
-    shape = int((2.45 - TOP) * scale), 2 * int(1.9 * scale)
+    shape = int((2.45 - TOP) * scale), 2 * int(2 * scale)
     head, hair = Head(looks, scale), hair_shell(looks, scale)
     strands, shoulders = loose_strands(looks, rng, scale, shape), body(looks, rng, light, scale, shape)
     behind_shoulders = cv2.merge([255 - shoulders[..., 3]] * 4)
@@ -115,8 +115,8 @@ def _perform(
 
         lean = round(0.025 * scale * sway[1])
         axis = np.full(shape[0], shape[1] / 2 + lean)
-        jaw = 0.03 * opening
-        rings = np.rint((y - jaw * step(y - looks.mouth_y - 0.2, 0.3) - TOP) * scale)
+        jaw = 0.045 * opening
+        rings = np.rint((y - jaw * step(y - looks.mouth_y - 0.3, 0.2) - TOP) * scale)
         canvas = np.roll(strands, lean, axis=1)
         hair.draw(canvas, np.arange(shape[0]), axis, yaw, light, far=True)
         canvas = cv2.add(cv2.multiply(canvas, behind_shoulders, scale=1 / 255), shoulders)

@@ -65,15 +65,18 @@ def _draw(
         for x in range(width):
             if nearest[x] < -1e8:
                 continue
-            left = min(int(seen[x]), len(ring) - 2)
-            share = seen[x] - left
+            left = np.uint32(min(int(seen[x]), len(ring) - 2))
+            share = seen[x] - np.float32(left)
             opacity = paint[left, 3] + share * (paint[left + 1, 3] - paint[left, 3])
+            if opacity == 0:
+                continue
             across, down = ring[left, 2] * cos + ring[left, 4] * sin, ring[left, 3]
             facing = ring[left, 4] * cos - ring[left, 2] * sin
             lit = across * light[0] + down * light[1] + facing * light[2]
             shade = 0.4 if far else 0.36 + 0.14 * facing + 0.56 * max(lit + 0.15, 0.0) / 1.15
             shine = 0.0 if far else paint[left, 4] * max((lit + facing) * halfway, 0.0) ** 24
-            for channel in range(4):
+            pixel = canvas[row, x]
+            for channel in range(3):
                 value = paint[left, channel] + share * (paint[left + 1, channel] - paint[left, channel])
-                value = 1.0 if channel == 3 else min(value * shade + shine, 1.0)
-                canvas[row, x, channel] = 255 * value * opacity + canvas[row, x, channel] * (1 - opacity) + 0.5
+                pixel[channel] += opacity * (255 * min(value * shade + shine, 1.0) - pixel[channel]) + 0.5
+            pixel[3] += opacity * (255.0 - pixel[3]) + 0.5
