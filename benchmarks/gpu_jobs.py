@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import dxm2vts
-from dxm2vts import demo
+from dxm2vts import demo, synthesis
 
 Run = Callable[[], object]
 RECIPE = {"scale": [1.0, 1.2], "rotation": [-5, 5], "gain": [0.7, 1.3], "horizontal_blur": 9, "salt_and_pepper": 0.01}
@@ -53,6 +53,7 @@ def jobs(device: torch.device, tiny: bool = False) -> dict[str, Job]:
         "segment paper, rows, one frame": segmentation(1, method="paper", traversal="rows"),
         "segment threshold": segmentation(method="threshold"),
         "Damascene": augmentation(damascene, 50_000, "torchvision"),
+        "draw and apply_batch": augmentation(synthesis_alone),
         "torchvision": augmentation(torchvision, None, "torchvision"),
         "Kornia": augmentation(kornia, None, "kornia"),
     }
@@ -61,6 +62,17 @@ def jobs(device: torch.device, tiny: bool = False) -> dict[str, Job]:
 def damascene(batch: Tensor, mattes: list[dxm2vts.Matte], scene: Tensor) -> Run:
     transform = dxm2vts.transforms.Damascene([scene], recipe=RECIPE)
     return partial(transform, batch, torch.utils.data.default_collate(mattes))
+
+
+def synthesis_alone(batch: Tensor, mattes: list[dxm2vts.Matte], scene: Tensor) -> Run:
+    """The work of `Damascene`, which is a torchvision transform, for machines without torchvision."""
+    recipe, stacked = synthesis.Recipe.load(RECIPE), torch.utils.data.default_collate(mattes)
+
+    def run() -> Tensor:
+        records = [synthesis.draw(recipe, 0, str(index), batch.shape[-2:]) for index in range(len(batch))]
+        return synthesis.apply_batch(records, batch, stacked, [scene] * len(batch))
+
+    return run
 
 
 # The peers paste with a hard mask and remove no spill, which is less work than Damascene does.

@@ -147,8 +147,8 @@ def _walk(
                     used += label == used
                     if former != NONE:
                         moved |= _add(table, centres, former, -red, -green, -blue, -1)
-        start += np.int64(done)
-        rested = (rested + np.int64(done)) // (2 if moved else 1)
+        settled = np.int64(done).item()
+        start, rested = start + settled, (rested + settled) // (2 if moved else 1)
     return used
 
 

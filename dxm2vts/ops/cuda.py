@@ -106,7 +106,7 @@ def _typed(argument: Argument) -> Tensor | np.generic | None:
 
 @cache
 def _stream(stream: torch.cuda.Stream) -> Any:
-    """Torch's stream as CuPy's. Both call the legacy default stream 0."""
+    """Torch's stream as CuPy's. Kept for good, since a CuPy stream may destroy its handle when it is collected."""
     import cupy
 
     if hasattr(cupy.cuda.Stream, "from_external"):

@@ -23,7 +23,7 @@ BROKEN_CUPY = {
 @pytest.fixture
 def one_gpu(monkeypatch):
     """Torch as on a machine with one GPU and CUDA 12."""
-    caches = (cuda.compiled, cuda._stream, device.cuda_obstacle, device._say_once)
+    caches = (cuda.compiled, device.cuda_obstacle, device._say_once)
     monkeypatch.setattr(torch.version, "cuda", "12.8")
     answers = {"is_available": lambda: True, "device_count": lambda: 1, "device": nullcontext}
     with mock.patch.multiple(torch.cuda, **answers), mock.patch.dict(sys.modules):

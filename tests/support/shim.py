@@ -40,12 +40,6 @@ def host_shim():
         yield DEVICE
 
 
-@contextmanager
-def cpu_path():
-    """CPU tensors always take the CPU path."""
-    yield
-
-
 def _compiler(arguments, text=None):
     done = subprocess.run(arguments, input=text, capture_output=True, text=True)
     if done.returncode:
