@@ -138,3 +138,10 @@ def test_blocking_uploads_count_as_waits(cuda_backend):
         assert not traffic.syncs
         torch.tensor([1, 2], device=cuda_backend)[[0]].to("cpu")
     assert traffic.syncs == ["tensor", "__getitem__", "to"]
+
+
+def test_modules_and_autocast_work_on_the_device(cuda_backend):
+    layer = torch.nn.Linear(2, 3).to(cuda_backend)
+    with torch.autocast(cuda_backend.type, torch.bfloat16):
+        result = layer(torch.ones(2, device=cuda_backend))
+    assert (result.device, result.dtype) == (cuda_backend, torch.bfloat16)

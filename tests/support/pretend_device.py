@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 DEVICE = torch.device("meta")
 
 CROSS_DEVICES = {"copy_", "__getitem__", "__setitem__", "index_put_", "expand_as", "view_as", "reshape_as"}
+CROSS_DEVICES |= {"__set__", "_has_compatible_shallow_copy_type"}  # as a module moves its parameters
 NEED_FLOATS = {"matmul", "__matmul__", "mm", "bmm", "mv", "dot", "conv1d", "conv2d", "avg_pool2d", "max_pool2d"}
 UNINITIALISED = {"empty", "empty_like", "new_empty"}
 
@@ -32,6 +33,13 @@ def _refuse_what_cuda_lacks(name, args, kwargs, tensors):
         raise RuntimeError("a CPU tensor cannot be indexed by a device tensor")
     if strays and name not in CROSS_DEVICES:
         raise RuntimeError(f"{name}: expected all tensors on the device, but one of {strays[0].shape} is on the CPU")
+
+
+class Autocast(torch.autocast):
+    """Torch has no autocast for `meta`, and the work is done on the CPU."""
+
+    def __init__(self, device_type, *args, **kwargs):
+        super().__init__("cpu" if device_type == DEVICE.type else device_type, *args, **kwargs)
 
 
 class PretendDevice(TorchFunctionMode):

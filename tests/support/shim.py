@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from dxm2vts.ops import cuda
-from tests.support.pretend_device import DEVICE, PretendDevice
+from tests.support.pretend_device import DEVICE, Autocast, PretendDevice
 
 HERE = Path(__file__).parent
 CACHE = HERE / "__pycache__"
@@ -36,7 +36,8 @@ class KernelError(AssertionError):
 @contextmanager
 def host_shim():
     """Yield a pretend device, whose tensors take the CUDA path."""
-    with mock.patch.multiple(cuda, _device_type=DEVICE.type, _run=_run), PretendDevice():
+    launcher = mock.patch.multiple(cuda, _device_type=DEVICE.type, _run=_run)
+    with launcher, mock.patch.object(torch, "autocast", Autocast), PretendDevice():
         yield DEVICE
 
 
