@@ -59,8 +59,7 @@ def _moved(path: Path, tail: str, frames: int, move: Move) -> bytes | None:
         text = path.read_bytes().decode("utf-8-sig", "strict" if declared else "replace")
         moved_text = _move_columns(text, frames, move)
         if moved_text is None and declared:
-            # iBUG's .pts counts pixels from 1.
-            moved_text = _move_lines(text, frames, move, origin=int(suffix == "pts"))
+            moved_text = _move_lines(text, suffix, frames, move)
         return None if moved_text is None else moved_text.encode()
     if declared:
         return json.dumps(_move_array(np.array(json.loads(path.read_bytes()), float), frames, move).tolist()).encode()
@@ -103,11 +102,11 @@ def _move_rows(points: np.ndarray, indices: np.ndarray, move: Move) -> np.ndarra
     return np.where(lost, points, move(points.astype(np.float64), indices))
 
 
-def _move_lines(text: str, frames: int, move: Move, origin: int) -> str:
+def _move_lines(text: str, suffix: str, frames: int, move: Move) -> str:
     """Lines of bare numbers are moved where they stand; other lines are headers, and stay."""
     lines = text.splitlines(keepends=True)
     chosen = [index for index, line in enumerate(lines) if _NUMBER_LINE.fullmatch(line)]
-    if any(re.search(r"\d,\d", lines[index]) and re.search(r"\d[;\s]+[-\d]", lines[index]) for index in chosen):
+    if _has_decimal_commas([lines[index] for index in chosen], suffix):
         lines = [line.replace(",", ".") if _NUMBER_LINE.fullmatch(line) else line for line in lines]
     rows = {index: _NUMBER.findall(lines[index]) for index in chosen}
     if len(rows) > 1 and len(rows[chosen[0]]) == 1 < len(rows[chosen[1]]):
@@ -117,10 +116,23 @@ def _move_lines(text: str, frames: int, move: Move, origin: int) -> str:
     table = np.array(list(rows.values()), np.float64)
     if table.shape[1] == 1:
         table = table.T
+    origin = int(suffix == "pts")  # iBUG's files count pixels from 1.
     moved = iter((_move_array(table - origin, frames, move) + origin).flat)
     for index in rows:
         lines[index] = _NUMBER.sub(lambda _: _written(next(moved)), lines[index])
     return "".join(lines)
+
+
+def _has_decimal_commas(lines: list[str], suffix: str) -> bool:
+    text = "".join(lines)
+    if not re.search(r"\d,\d", text) or "." in text or re.search(r",(\s|-|\d+,)", text):
+        return False
+    if ";" in text or not all("," in word for word in text.split()):
+        return True
+    words = len(lines[0].split())
+    if words > 1 and suffix not in ("pos", "eye"):
+        raise ValueError(f"in {lines[0].strip()[:40]!r}, commas may be decimal points or join x and y: use points")
+    return words == 4  # Two eyes are four numbers.
 
 
 def _move_columns(text: str, frames: int, move: Move) -> str | None:
@@ -128,7 +140,7 @@ def _move_columns(text: str, frames: int, move: Move) -> str | None:
     lines = text.splitlines(keepends=True)
     for skipped, line in enumerate(lines[:10]):  # A title may stand above the header.
         separator = max(",;\t", key=line.count)
-        header = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+        header = [cell.strip("# \r\n") for cell in next(csv.reader([line], delimiter=separator), [])]
         if pairs := _paired_columns(header):
             table = list(csv.reader(lines[skipped + 1 :], delimiter=separator))
             break
@@ -137,6 +149,8 @@ def _move_columns(text: str, frames: int, move: Move) -> str | None:
     rows = [row for row in table if "".join(row).strip()]
     if any(len(row) <= np.max(pairs) for row in rows):
         raise ValueError("a row is shorter than the header")
+    if {name.lower() for name in header} & {"w", "width"} and len(pairs) == 1:
+        raise ValueError("it holds boxes; give their corners as points")
     if rows:
         points = np.array([[[_read(row[column]) for column in pair] for pair in pairs] for row in rows])
         moved = _move_rows(points, _frames_of(header, rows, frames), move)
@@ -154,8 +168,8 @@ def _paired_columns(header: list[str]) -> list[tuple[int, int]]:
     pairs = []
     for name, index in places.items():
         y, z = (_X.sub(lambda x, by=by: chr(ord(x[0]) + by), name, count=1) for by in (1, 2))  # type: ignore[misc]
-        # OpenFace also lists directions, and places in millimetres: those have a z, or are angles.
-        if y != name and y in places and z not in places and "angle" not in name.lower():
+        # OpenFace, known by its `success` column, also lists angles, and directions and millimetres, which have a z.
+        if y != name and y in places and not ("success" in places and (z in places or "angle" in name)):
             pairs.append((index, places[y]))
     return pairs
 
@@ -163,12 +177,14 @@ def _paired_columns(header: list[str]) -> list[tuple[int, int]]:
 def _frames_of(header: list[str], rows: list[list[str]], frames: int) -> np.ndarray:
     names = [name.lower() for name in header]
     column = next((names.index(name) for name in _FRAME_COLUMNS if name in names), None)
-    if frames == 1 or (column is None and len(rows) != frames and len(_paired_columns(header)) == 1):
+    if frames == 1 or (
+        column is None and (len(rows) != frames or "name" in names) and len(_paired_columns(header)) == 1
+    ):
         return np.zeros(len(rows), int)
     if column is None:
         return _rows_as_frames(len(rows), frames)
     indices = np.array([int(_read(row[column])) for row in rows])
-    # OpenFace, known by its `success` column, counts from 1.
+    # OpenFace counts from 1.
     indices -= indices.min() > 0 and ("success" in names or indices.max() == frames)
     if indices.min() < 0 or indices.max() >= frames:
         raise ValueError(f"it names frames that are not among the clip's {frames}")

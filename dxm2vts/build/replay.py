@@ -74,6 +74,7 @@ def _checked(rows: list[Row]) -> Replay:
             if not 0 <= row.variant < MAX_VARIANTS or row.variant in replay[row.source]:
                 raise InputError(f"{where}: is out of range or listed twice")
             record = check_record(row.parameters, where)
+            row.parameters = {key: None for key in row.parameters or () if key in record} | record  # in the row's order
             if row.mask is None or "background" not in record:
                 raise InputError(f"{where}: has no mask or no background")
             if row.split is not None:

@@ -150,7 +150,7 @@ class Worker:
 
     def _replayed(self, job: Job, variant: int, size: list[int], result: Result) -> Record:
         row, inputs = job.replay[variant], result.entry.inputs
-        record = synthesis.check_record(row.parameters, "the pack's parameters")
+        record = row.parameters or {}
         if record["size"] != size:
             raise InputError(f"is {size[1]}x{size[0]}, and the pack's was {record['size'][1]}x{record['size'][0]}")
         if inputs["mask"][2] != row.checksums.get("mask"):

@@ -33,7 +33,7 @@ def run_on_ray(setup: Setup, jobs: Sequence[Job], address: str) -> Generator[Res
     running: dict[Any, Job] = {}
     try:
         task = ray.remote(max_calls=0)(_run).options(  # Ray would otherwise end a GPU task's process after one job.
-            num_gpus=_gpu_share(setup.device, ray.cluster_resources()),
+            num_gpus=gpu_share(setup.device, ray.cluster_resources()),
             max_retries=TRIES - 1,
             runtime_env={"env_vars": WORKER_ENVIRONMENT},
         )
@@ -62,7 +62,7 @@ def run_on_ray(setup: Setup, jobs: Sequence[Job], address: str) -> Generator[Res
                 ray.cancel(unfinished, force=True)
 
 
-def _gpu_share(device: str, resources: dict[str, float]) -> float:
+def gpu_share(device: str, resources: dict[str, float]) -> float:
     device, gpus = device.strip().lower(), resources.get("GPU", 0)
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"device {device}: Ray hands out the GPUs, so expected auto, cpu or cuda")
