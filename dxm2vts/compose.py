@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ from dxm2vts.files import PathLike, refuse_overwriting
 from dxm2vts.masks.doubt import TRUSTED, Doubt, clip_confidence, clip_reason
 from dxm2vts.masks.dxm import DxmReader, write_dxm
 from dxm2vts.masks.matte import Matte
+from dxm2vts.masks.pairing import paired
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.ops.device import choose_device
 from dxm2vts.segmentation import segment_chunks
@@ -99,7 +101,10 @@ def compose(
             chunks = _ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
         encoders = _Encoders(writers, stack.enter_context(ThreadPoolExecutor(video.threads)) if overlap else None)
         frames = (tally.timed(chunk).to(device) for chunk in chunks)
-        keyed = segment_chunks(frames, method, hints) if mask is None else _paired(frames, Path(mask), video)
+        if mask is None:
+            keyed = segment_chunks(frames, method, hints)
+        else:
+            keyed = paired(frames, _stored(Path(mask), video, stack), video)
         with ExitStack() as mask_stack:
             mask_writer = mask_stack.enter_context(write_dxm(save_mask)) if save_mask else None
             for clip, matte in _at_most(keyed, chunk_length):
@@ -134,19 +139,17 @@ def _render(output: Output, clip: Tensor, matte: Matte, first: int, times: np.nd
     return synthesis.apply(output.record, clip, matte, background, first=first, times=times)
 
 
-def _paired(chunks: Iterable[Tensor], mask: Path, video: media.Video) -> Iterator[tuple[Tensor, Matte]]:
-    """Each chunk with its stored matte, which must have been made from these frames."""
-    reader, info = DxmReader(mask), video.info
-    extents = (len(reader), reader.width, reader.height), (len(video), info.width, info.height)
-    if extents[0] != extents[1]:
-        stored, found = ("{} frames of {}x{}".format(*extent) for extent in extents)
-        raise InputError(f"{mask} is for {stored}, but {info.path} has {found}")
-    first = 0
-    for frames in chunks:
-        matte = reader.read(first, first + len(frames)).to(frames.device)
-        matte.check(frames, mask)
-        yield frames, matte
-        first += len(frames)
+def _stored(mask: Path, video: media.Video, cleanup: ExitStack) -> DxmReader:
+    """Another tool's matte is first imported into a temporary `.dxm` file."""
+    if mask.suffix.lower() == ".dxm":
+        return DxmReader(mask)
+    from dxm2vts.masks.importing import import_chunks
+
+    imported = Path(cleanup.enter_context(TemporaryDirectory(prefix="dxm2vts-")), "imported.dxm")
+    with write_dxm(imported) as writer:
+        for matte in import_chunks(mask, video):
+            writer.write(matte)
+    return DxmReader(imported)
 
 
 def _at_most(keyed: Iterable[tuple[Tensor, Matte]], length: int | None) -> Iterator[tuple[Tensor, Matte]]:

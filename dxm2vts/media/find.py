@@ -13,7 +13,8 @@ def _suffixes(names: str) -> frozenset[str]:
 
 
 VIDEO_SUFFIXES = _suffixes(
-    "3gp asf avi dv flv gif m1v m2t m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv qt ts vob webm wmv y4m"
+    "3gp asf avi dv flv gif h264 hevc m1v m2t m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv qt ts vob webm wmv "
+    "y4m"
 )
 IMAGE_SUFFIXES = _suffixes("avif bmp heic heif jfif jp2 jpeg jpg pbm pgm png pnm ppm tif tiff webp")
 AUDIO_SUFFIXES = _suffixes("aac aif aiff au caf flac m4a mp3 oga ogg opus sph w64 wav wma")

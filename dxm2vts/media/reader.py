@@ -84,16 +84,11 @@ class Video:
 
     def read(self, start: int = 0, stop: int | None = None) -> Tensor:
         """Frames `start` to `stop`, counted as in a slice."""
-        numbers = range(1 if self.info.is_still else len(self))[start:stop]
-        return self.take(numbers)
+        return self.take(range(len(self))[start:stop])
 
     def take(self, numbers: Sequence[int] | np.ndarray) -> Tensor:
         """The frames with these numbers, in any order and with repeats."""
-        numbers = np.asarray(numbers, np.int64)
-        count = 1 if self.info.is_still else len(self)
-        if numbers.size and not 0 <= numbers.min() <= numbers.max() < count:
-            outside = numbers.min() if numbers.min() < 0 else numbers.max()
-            raise InputError(f"{self.info.path}: has frames 0 to {count - 1}, not frame {outside}")
+        numbers = self._checked(numbers)
         frames, converter = self._empty(len(numbers)), Converter()
         places = np.argsort(numbers, kind="stable")
         previous = None
@@ -107,6 +102,12 @@ class Video:
             next(decoded, None)
         return torch.from_numpy(frames)
 
+    def _checked(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
+        numbers = np.asarray(numbers, np.int64)
+        if len(outside := numbers[(numbers < 0) | (numbers >= len(self))]):
+            raise InputError(f"{self.info.path}: has frames 0 to {len(self) - 1}, not frame {outside[0]}")
+        return numbers
+
     def _sorted_frames(self, numbers: list[int]) -> Generator[av.VideoFrame, None, None]:
         # Seeking costs about as much as decoding a few frames, so it pays only across a longer gap.
         jumps = [i + 1 for i, (a, b) in enumerate(pairwise(numbers)) if b - a > 16 and self._starting_point(b) > a + 16]
@@ -119,7 +120,7 @@ class Video:
                         raise InputError(f"{self.info.path}: frame {number} is missing; the file is damaged")
                     yield found[0]
                     position = number + 1
-                if not self.info.is_still and position == len(self):
+                if position == len(self):
                     next(decoded, None)  # Only the end of the stream tells whether its last frame is whole.
 
     def _starting_point(self, number: int) -> int:

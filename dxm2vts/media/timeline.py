@@ -58,7 +58,9 @@ class Timeline:
 
 def scan(info: MediaInfo) -> Timeline:
     """From the packets alone where they are tidy, and else by decoding every frame."""
-    timeline = None if info.is_still else _scan_packets(info)
+    if info.is_still:
+        return Timeline(np.array([0, _usual_ticks(info)]), 0, np.array([0]))
+    timeline = _scan_packets(info)
     return _scan_frames(info) if timeline is None else timeline
 
 

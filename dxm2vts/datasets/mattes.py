@@ -1,0 +1,75 @@
+"""Each clip's matte file: stored by the user, or computed once and cached."""
+
+import os
+import random
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+
+import torch
+
+from dxm2vts.build.stamps import digest
+from dxm2vts.cli.progress import progress
+from dxm2vts.compose import compose
+from dxm2vts.datasets.sources import companions
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike
+from dxm2vts.media import Video
+from dxm2vts.ops.cpu import serial
+from dxm2vts.ops.device import choose_device
+from dxm2vts.segmentation import segment_chunks
+from dxm2vts.segmentation.hints import Hints, hint_files
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dxm2vts", "mattes")
+
+
+def matte_files(
+    clips: Sequence[Path],
+    masks: PathLike | None,
+    cache: Path,
+    method: str,
+    deinterlace: bool,
+    device: torch.device | str,
+) -> list[str | InputError]:
+    """For each clip its `.dxm` file, or why it cannot be read."""
+    segment_chunks([], method)  # A wrong name is the caller's fault, not a clip's.
+    stored = [None] * len(clips) if masks is None else companions(clips, masks, [".dxm"])
+    if masks is not None and not any(stored):
+        raise InputError(f"{masks}: none of its masks is named after a clip, such as {clips[0].name}")
+    files = [
+        file or str(cache.absolute() / f"{digest([method, deinterlace, _identity(clip)])}.dxm")
+        for clip, file in zip(clips, stored, strict=True)
+    ]
+    results: list[str | InputError] = list(files)
+    missing = [index for index, file in enumerate(files) if not Path(file).exists()]
+    if not missing:
+        return results
+    chosen, threads = choose_device(device), min(torch.get_num_threads(), len(missing))
+    # Processes that start together, such as the ranks of one job, share the work by taking it in different orders.
+    random.Random().shuffle(missing)
+
+    def key(index: int) -> None:
+        if not Path(files[index]).exists():
+            clip, hints = clips[index], Hints.beside(clips[index])
+            try:
+                video = Video(clip, deinterlace, threads=1)
+                with serial() if threads > 1 else nullcontext():
+                    compose(video, [], save_mask=files[index], method=method, hints=hints, force=True, device=chosen)
+            except InputError as error:
+                if not str(error).startswith(str(clip)):
+                    raise
+                results[index] = InputError(str(error))  # Without the traceback, which holds frames.
+
+    with progress("Keying", len(missing)) as advance, ThreadPoolExecutor(threads) as pool:
+        for _ in pool.map(key, missing):
+            advance(1)
+    return results
+
+
+def _identity(clip: Path) -> list[object]:
+    """Changes whenever the clip or its hints do."""
+    found = {str(path.resolve()): path.stat() for path in (clip, *hint_files(clip)) if path.exists()}
+    return [[name, status.st_size, status.st_mtime_ns] for name, status in found.items()]
