@@ -24,6 +24,8 @@ sys.path.insert(0, str(ROOT))
 
 LIMIT = 460  # seconds for everything, so that the command ends within 8 minutes
 BENCHMARK_LIMIT = 180
+FAULTS = ("failed", "timed out")
+NO_TESTS = 5  # pytest's exit status
 # What a bare GPU machine lacks. A rehearsal hides these, to show that nothing needs them.
 HIDDEN = ("av", "decord", "typer", "rich", "hypothesis", "scipy", "sklearn", "skimage", "matplotlib", "ray", "psutil")
 
@@ -49,30 +51,37 @@ def run_benchmarks(device: Any, rehearse: bool, deadline: float) -> dict[str, di
     return results
 
 
-def run_tests(rehearse: bool, deadline: float) -> dict[str, Any]:
-    """Run the tests in a process of their own, which a faulty kernel cannot take down with the results."""
-    wanted = re.compile(r"\b(cuda_)?backend\b|needs_cuda")
-    files = [str(path) for path in sorted(ROOT.glob("tests/**/test_*.py")) if wanted.search(path.read_text("utf-8"))]
+def cuda_tests() -> dict[str, list[Path]]:
+    """The files that hold CUDA tests, by folder."""
+    found: dict[str, list[Path]] = {}
+    for path in sorted(ROOT.glob("tests/**/test_*.py")):
+        if re.search(r"\b(cuda_)?backend\b|needs_cuda", path.read_text("utf-8")):
+            found.setdefault(path.parent.name, []).append(path)
+    return found
+
+
+def run_tests(files: list[Path], rehearse: bool, deadline: float) -> dict[str, Any]:
+    """Run them in a process of their own, since one faulty kernel spoils the GPU for the rest of its process."""
     start = f"import sys, pytest; sys.modules.update(dict.fromkeys({HIDDEN * rehearse})); sys.exit(pytest.main())"
     selection = ["-k", "shim] or shim-"] if rehearse else ["-m", "needs_cuda"]
     command = [sys.executable, "-u", "-c", start, *selection, "-v", "--tb=short", "--continue-on-collection-errors"]
-    variables = {"DXM2VTS_REQUIRE_CUDA": str(int(not rehearse)), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    variables = os.environ | {"DXM2VTS_REQUIRE_CUDA": str(int(not rehearse)), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     with tempfile.TemporaryFile("w+") as log:
         try:
-            seconds = max(1, deadline - time.monotonic())
-            done = subprocess.run([*command, *files], cwd=ROOT, env=os.environ | variables, stdout=log, timeout=seconds)
-            status = "failed" if done.returncode else "passed"
+            seconds = max(0, deadline - time.monotonic())
+            done = subprocess.run([*command, *files], cwd=ROOT, env=variables, stdout=log, stderr=log, timeout=seconds)
+            status = {0: "passed", NO_TESTS: "left out"}.get(done.returncode, "failed")
         except subprocess.TimeoutExpired:
             status = "timed out"
         log.seek(0)
         output = log.read()
     outcomes = re.findall(r"^(tests/\S+::.+?) (PASSED|FAILED|ERROR|SKIPPED)", output, re.MULTILINE)
-    result = {"status": status, **Counter(outcome.lower() for _, outcome in outcomes)}
-    print("tests", *(f"{key}={value}" for key, value in result.items()))
+    result: dict[str, Any] = {"status": status, **Counter(outcome.lower() for _, outcome in outcomes)}
+    print(f"tests/{files[0].parent.name:24}", *(f"{key}={value}" for key, value in result.items()), flush=True)
     result["not_passed"] = {name: outcome.lower() for name, outcome in outcomes if outcome != "PASSED"}
-    if status != "passed":
-        result["output"] = output[-50_000:].splitlines()
-        print(output[-5000:])
+    if status in FAULTS:
+        result["output"] = output[-30_000:].splitlines()
+        print(output[-2000:])
     return result
 
 
@@ -110,10 +119,11 @@ def main() -> None:
         record(lead={peer: round(ran["Damascene"] / ran[peer], 2) for peer in ("torchvision", "Kornia") if peer in ran})
         print("Damascene's lead (target 3):", results["lead"])
     if arguments.only != "benchmarks":
-        record(tests=run_tests(arguments.rehearse, start + LIMIT))
+        for folder, files in cuda_tests().items():
+            record(tests=results.get("tests", {}) | {folder: run_tests(files, arguments.rehearse, start + LIMIT)})
     print(f"Wrote {arguments.output} after {results['seconds']} s")
-    parts = [*results.get("benchmarks", {}).values(), results.get("tests", {})]
-    sys.exit(any(part.get("status") in ("failed", "timed out") for part in parts))
+    parts = [*results.get("benchmarks", {}).values(), *results.get("tests", {}).values()]
+    sys.exit(any(part["status"] in FAULTS for part in parts))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def test_failed_tests_are_named_in_the_results(tmp_path, monkeypatch):
         "def test_import(backend, module): __import__(module)\n"
     )
     monkeypatch.setattr(gpu_check, "ROOT", tmp_path)
-    result = gpu_check.run_tests(rehearse=True, deadline=time.monotonic() + 100)
+    result = gpu_check.run_tests(gpu_check.cuda_tests()["tests"], rehearse=True, deadline=time.monotonic() + 100)
     assert (result["status"], result["passed"], result["failed"]) == ("failed", 1, 1)
     assert result["not_passed"] == {"tests/test_sample.py::test_import[av-shim]": "failed"}
 
