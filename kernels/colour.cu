@@ -27,9 +27,8 @@ __device__ __forceinline__ void grade(const T* __restrict__ frames, const Grade*
         load_run(frames + here, width - p.x, values);
 #pragma unroll
         for (int i = 0; i < RUN; i++) {
-            float value = min(values[i] * gain, top);
-            if (gamma != 1) value = top * __powf(max(value, 0.0f) * (1 / top), gamma);
-            values[i] = min(value * shading[i], top);
+            values[i] = min(values[i] * gain * shading[i], top);
+            if (gamma != 1) values[i] = top * __powf(max(values[i], 0.0f) * (1 / top), gamma);
         }
         store_run(out + here, width - p.x, values);
     }

@@ -1,17 +1,23 @@
 """Blurs. Every kernel is symmetric about its centre and sums to one, so none moves or dims the picture."""
 
 import math
+from functools import reduce
+from typing import Any
 
 import numpy as np
-from numpy import float32, uint64
+import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy import float32, uint16
 from torch import Tensor
 
-from dxm2vts.ops import framewise
+from dxm2vts.ops import cuda, framewise
 from dxm2vts.ops.cpu import kernel
-from dxm2vts.ops.framewise import levels
 
 _SAMPLES_PER_PIXEL = 16
-_PAIRS_PER_PASS = 3
+_RUN = 64
 
 
 def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
@@ -19,7 +25,12 @@ def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
 
     A weight of 0 ends a frame's taps. Edge pixels repeat.
     """
-    return framewise.run("blur", "convolve", _convolve, frames, taps)
+    if cuda.uses_cuda(frames):
+        return framewise.run_on_cuda("blur", "convolve", frames, taps)
+    weights = taps[..., 2]
+    if frames.dtype == torch.uint8:  # Sums of 16 bits, 8 of them a fraction: a register holds twice as many as floats.
+        weights = np.minimum(weights * (1 << 17) + 0.5, 0xFFFF).astype(uint16)
+    return framewise.run_on_cpu(_convolve, frames, taps[..., :2].astype(np.int64), weights)
 
 
 def gaussian_taps(sigmas: np.ndarray, axis: int) -> np.ndarray:
@@ -62,53 +73,80 @@ def streak_taps(streaks: np.ndarray) -> np.ndarray:
     return taps[:, :longest]
 
 
+@intrinsic
+def _sum_taps(typing: Any, ring: Any, starts: Any, weights: Any, total: Any, x: Any) -> Any:
+    """Add the weighted pairs of `ring` at `starts + x` to `total[x : x + _RUN]`, which stays in registers meanwhile."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arrays = [context.make_array(signature.args[i])(context, builder, values[i]) for i in range(4)]
+        kind = ir.VectorType(context.get_data_type(ring.dtype), _RUN)
+        words = ir.VectorType(ir.IntType(32), _RUN)
+
+        def run_at(array: Any, *offsets: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [reduce(builder.add, offsets)]), kind.as_pointer())
+
+        held = cgutils.alloca_once_value(builder, builder.load(run_at(arrays[3], values[4]), align=2))
+        with cgutils.for_range(builder, arrays[2].nitems) as loop:
+            pair = builder.gep(arrays[1].data, [builder.add(loop.index, loop.index)])
+            places = (builder.load(builder.gep(pair, [loop.index.type(side)])) for side in (0, 1))
+            ahead, behind = (builder.load(run_at(arrays[0], place, values[4]), align=2) for place in places)
+            weight = builder.load(builder.gep(arrays[2].data, [loop.index]))
+            weight = builder.insert_element(kind(ir.Undefined), weight, words.element(0))
+            weight = builder.shuffle_vector(weight, weight, words([0] * _RUN))
+            if ring.dtype == types.float32:
+                builder.store(builder.fadd(builder.load(held), builder.fmul(builder.fadd(ahead, behind), weight)), held)
+            else:
+                product = builder.mul(builder.zext(builder.add(ahead, behind), words), builder.zext(weight, words))
+                upper = builder.trunc(builder.lshr(product, words([16] * _RUN)), kind)
+                builder.store(builder.add(builder.load(held), upper), held)
+        builder.store(builder.load(held), run_at(arrays[3], values[4]), align=2)
+
+    return types.void(ring, starts, weights, total, types.intp), emit
+
+
 @kernel
-def _convolve(frames: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
+def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     count, channels, height, width = frames.shape
-    half = levels(frames)[1]
+    fixed = frames.itemsize == 1
+    per_level = weights.dtype.type(128 if fixed else 1)
     reach_x = reach_y = 0
     for n in range(count):
-        for tap in taps[n]:
-            reach_x, reach_y = max(reach_x, abs(int(tap[0]))), max(reach_y, abs(int(tap[1])))
-    stride = width + 2 * reach_x
+        for k in range(offsets.shape[1]):
+            reach_x, reach_y = max(reach_x, abs(offsets[n, k, 0])), max(reach_y, abs(offsets[n, k, 1]))
     # A ring of padded rows, which stays in the nearest cache.
-    ring_rows = 2 * reach_y + 1
-    ring, total = np.zeros(ring_rows * stride, float32), np.empty(width, float32)
-    starts = np.zeros((taps.shape[1] + _PAIRS_PER_PASS, 2), uint64)
-    weights = np.zeros(len(starts), float32)
+    stride, ring_rows = width + 2 * reach_x, 2 * reach_y + 1
+    ring, total = np.zeros(ring_rows * stride + _RUN, weights.dtype), np.empty(width + _RUN, weights.dtype)
+    starts = np.zeros((offsets.shape[1], 2), np.int64)
     for n in range(count):
-        used = 0
-        for k in range(taps.shape[1]):
-            weights[k] = taps[n, k, 2]
-            used += weights[k] > 0
+        used = len(starts)
+        while used and weights[n, used - 1] == 0:
+            used -= 1
+        own = weights[n, :used]
+        start = weights.dtype.type(128 + min(used // 2, 64) if fixed else 0)  # Each product is rounded down.
         for channel in range(channels):
             for y in range(-2 * reach_y, height):
-                source, first = min(max(y + reach_y, 0), height - 1), (y + 2 * reach_y) % ring_rows * stride
+                source = frames[n, channel, min(max(y + reach_y, 0), height - 1)]
+                padded = ring[(y + 2 * reach_y) % ring_rows * stride :]
+                middle = padded[reach_x:]
+                for x in range(width):
+                    middle[x] = source[x] * per_level
                 for x in range(reach_x):
-                    ring[first + x] = frames[n, channel, source, 0]
-                    ring[first + reach_x + width + x] = frames[n, channel, source, width - 1]
-                middle = uint64(first + reach_x)
-                for i in range(uint64(width)):
-                    ring[middle + i] = frames[n, channel, source, i]
+                    padded[x], middle[width + x] = source[0] * per_level, source[-1] * per_level
                 if y < 0:
                     continue
                 centre = (y + reach_y) % ring_rows
                 for k in range(used):
                     for side in range(2):
-                        row = centre + (1 - 2 * side) * int(taps[n, k, 1])
+                        row = centre + (1 - 2 * side) * offsets[n, k, 1]
                         row += ring_rows if row < 0 else -ring_rows if row >= ring_rows else 0
-                        starts[k, side] = row * stride + reach_x + (1 - 2 * side) * int(taps[n, k, 0])
-                total[:] = half
-                for k in range(0, used, _PAIRS_PER_PASS):
-                    a, b, c = starts[k, 0], starts[k + 1, 0], starts[k + 2, 0]
-                    d, e, f = starts[k, 1], starts[k + 1, 1], starts[k + 2, 1]
-                    u, v, w = weights[k], weights[k + 1], weights[k + 2]
-                    for i in range(uint64(width)):
-                        total[i] = (
-                            total[i]
-                            + u * (ring[a + i] + ring[d + i])
-                            + v * (ring[b + i] + ring[e + i])
-                            + w * (ring[c + i] + ring[f + i])
-                        )
-                for x in range(width):
-                    out[n, channel, y, x] = total[x]
+                        starts[k, side] = row * stride + reach_x + (1 - 2 * side) * offsets[n, k, 0]
+                total[:] = start
+                for x in range(0, width, _RUN):
+                    _sum_taps(ring, starts, own, total, x)
+                result = out[n, channel, y]
+                if fixed:
+                    for x in range(width):
+                        result[x] = uint16(total[x]) >> 8
+                else:
+                    for x in range(width):
+                        result[x] = total[x]

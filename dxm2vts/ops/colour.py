@@ -1,52 +1,87 @@
 """Exposure, white balance and shading."""
 
-import math
-
 import numpy as np
-from numpy import float32, int32
+from numpy import float32, int32, uint16, uint64
 from torch import Tensor
 
 from dxm2vts.ops import framewise
 from dxm2vts.ops.cpu import kernel
-from dxm2vts.ops.framewise import clamp, levels
 
-GAMMA, SIDE, GRADE_LENGTH = 3, 4, 5
+GAMMA, SIDE = 3, 4
 _FALLOFF = 0.15  # Side light changes over about this share of the width: across a face.
 
 
 def grade(frames: Tensor, table: np.ndarray | Tensor) -> Tensor:
-    """`min(value * gain, white) ** gamma * (1 + side * ramp)`, where the ramp goes from -1 at the left to 1.
+    """`min(value * gain * (1 + side * ramp), 1) ** gamma`, with a ramp from -1 at the left to 1 at the right.
 
     `table` is float32 (N, 5): three gains, gamma and side. A grey frame takes the gain of green.
     """
-    return framewise.run("colour", "grade", _grade, frames, table)
+    return framewise.run("colour", "grade", _grade_bytes if frames.element_size() == 1 else _grade, frames, table)
+
+
+@kernel
+def _shade(gain: float32, side: float32, gains: np.ndarray) -> None:
+    for x in range(len(gains)):
+        across = (float32(int32(x)) + float32(0.5)) / float32(len(gains)) - float32(0.5)
+        gains[x] = gain * (float32(1) + side * across / np.sqrt(across * across + float32(_FALLOFF**2)))
 
 
 @kernel
 def _grade(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     count, channels, height, width = frames.shape
-    white, half = levels(frames)
-    shading, curve = np.empty(width, float32), np.empty(256, frames.dtype)
+    gains = np.empty(width, float32)
     for n in range(count):
-        gamma, side = table[n, GAMMA], table[n, SIDE]
-        for x in range(width):
-            across = (x + 0.5) / width - 0.5
-            shading[x] = 1 + side * across / math.sqrt(across**2 + _FALLOFF**2)
+        gamma = table[n, GAMMA]
         for channel in range(channels):
-            gain, plane, result = table[n, channel if channels == 3 else 1], frames[n, channel], out[n, channel]
-            if gamma == 1:
+            _shade(table[n, channel if channels == 3 else 1], table[n, SIDE], gains)
+            for y in range(height):
+                source, result = frames[n, channel, y], out[n, channel, y]
+                for x in range(width):
+                    result[x] = min(source[x] * gains[x], float32(1))
+                for x in range(width if gamma != 1 else 0):
+                    result[x] = max(result[x], float32(0)) ** gamma
+
+
+@kernel
+def _grade_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    count, channels, height, width = frames.shape
+    gains, digits = np.empty(width, float32), np.empty((3, width), uint16)  # A gain in base 256, for 16-bit lanes.
+    curve, pairs = np.empty(256, uint16), np.empty((256, 256), uint16)
+    prepared = (float32(-1), float32(0), float32(0))
+    for channel in range(channels):
+        for n in range(count):
+            gain, gamma, side = wanted = table[n, channel if channels == 3 else 1], table[n, GAMMA], table[n, SIDE]
+            if wanted != prepared:
+                prepared = wanted
+                _shade(gain, side, gains)
+                for x in range(width):
+                    fixed = int32(min(gains[x], float32(255)) * float32(1 << 16) + float32(0.5))
+                    digits[0, x], digits[1, x], digits[2, x] = fixed >> 16, fixed >> 8 & 255, fixed & 255
+                for entry in range(256 if gamma != 1 else 0):
+                    curve[entry] = 255 * min(entry * (1 if side else gain) / 255, 1) ** gamma + 0.5
+                for high in range(256 if gamma != 1 else 0):
+                    upper = uint16(curve[high] << 8)
+                    for low in range(256):
+                        pairs[high, low] = upper | curve[low]
+            source, result = frames[n, channel], out[n, channel]
+            if gamma == 1 or side:
                 for y in range(height):
                     for x in range(width):
-                        value = min(float32(plane[y, x]) * gain, white)
-                        result[y, x] = min(value * shading[x], white) + half
-            elif frames.itemsize == 1 and side == 0:
-                for level in range(256):
-                    curve[level] = white * min(level * gain / white, 1) ** gamma + half
-                for y in range(height):
-                    for x in range(width):
-                        result[y, x] = curve[int32(plane[y, x])]
-            else:
-                for y in range(height):
-                    for x in range(width):
-                        value = white * clamp(float32(plane[y, x]) * gain / white, float32(0), float32(1)) ** gamma
-                        result[y, x] = min(value * shading[x], white) + half
+                        level = source[y, x]
+                        part = uint16(level * digits[1, x] + (uint16(level * digits[2, x]) >> 8) + 128) >> 8
+                        result[y, x] = min(uint16(level * digits[0, x] + part), uint16(255))
+            if gamma != 1:
+                _look_up(pairs.ravel(), (result if side else source).ravel(), result.ravel())
+
+
+@kernel
+def _look_up(pairs: np.ndarray, source: np.ndarray, result: np.ndarray) -> None:
+    """Two pixels at a time. Neighbours are alike, so little of the table is in use."""
+    whole = len(source) // 8 * 8
+    words, found = source[:whole].view(uint64), result[:whole].view(uint64)
+    for i in range(len(words)):
+        word = words[i]
+        low = uint64(pairs[uint16(word)]) | uint64(pairs[uint16(word >> 16)]) << 16
+        found[i] = low | uint64(pairs[uint16(word >> 32)]) << 32 | uint64(pairs[uint16(word >> 48)]) << 48
+    for i in range(whole, len(source)):
+        result[i] = pairs[source[i]] & 255

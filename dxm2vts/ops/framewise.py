@@ -21,18 +21,27 @@ def upload(table: np.ndarray | Tensor, device: torch.device) -> Tensor:
     return tensor
 
 
+def empty_like(frames: Tensor) -> Tensor:
+    """For the CPU. NumPy asks for huge pages, which are several times quicker to touch for the first time."""
+    return torch.from_numpy(np.empty(frames.shape, np.uint8 if frames.dtype == torch.uint8 else np.float32))
+
+
 def white(frames: Tensor) -> float:
     return 255.0 if frames.dtype == torch.uint8 else 1.0
 
 
 def run(stem: str, name: str, on_cpu: Callable[..., None], frames: Tensor, *tables: Any, per_thread: int = 4) -> Tensor:
-    """New frames from a kernel `(frames, *tables, out)`, where each table has a row for each frame.
+    """New frames from a kernel `(frames, *tables, out)`, where each table has a row for each frame."""
+    if cuda.uses_cuda(frames):
+        return run_on_cuda(stem, name, frames, *tables, per_thread=per_thread)
+    return run_on_cpu(on_cpu, frames, *tables)
 
-    On CUDA that is `<name>_uint8` or `<name>_float32`, whose threads each make `per_thread` pixels of a row. It is
-    also given the channels, the height, the width and the length of a row of the last table.
+
+def run_on_cuda(stem: str, name: str, frames: Tensor, *tables: Any, per_thread: int = 4) -> Tensor:
+    """The kernel is `<name>_uint8` or `<name>_float32`, and a thread makes `per_thread` pixels of a row.
+
+    It is also given the channels, the height, the width and the length of a row of the last table.
     """
-    if not cuda.uses_cuda(frames):
-        return run_on_cpu(on_cpu, frames, *tables)
     frames = frames.contiguous()
     out = torch.empty_like(frames)
     count, channels, height, width = frames.shape
@@ -44,7 +53,7 @@ def run(stem: str, name: str, on_cpu: Callable[..., None], frames: Tensor, *tabl
 
 
 def run_on_cpu(compiled: Callable[..., None], frames: Tensor, *tables: Any) -> Tensor:
-    out = torch.empty(frames.shape, dtype=frames.dtype)
+    out = empty_like(frames)
     arrays = [np.ascontiguousarray(a.numpy() if isinstance(a, Tensor) else a) for a in (frames, *tables, out)]
     in_parallel(lambda start, stop: compiled(*(array[start:stop] for array in arrays)), len(frames))
     return out

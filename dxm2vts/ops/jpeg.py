@@ -9,6 +9,7 @@ from torch.nn import functional
 from dxm2vts.ops import cuda, framewise
 from dxm2vts.ops.cpu import inline, kernel
 from dxm2vts.ops.framewise import clamp
+from dxm2vts.ops.lanes import load, store
 
 # Tables K.1 and K.2 of ITU-T T.81.
 _LUMA_STEPS = [
@@ -28,7 +29,8 @@ _DCT[0] /= np.sqrt(2)
 _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
 _CB_SPAN, _CR_SPAN = 2 * (1 - _BLUE), 2 * (1 - _RED)
 _FROM_CHROMA = np.array([[0, 1], [-_BLUE / _GREEN, -_RED / _GREEN], [1, 0]], float32)
-_HALF = float32(0.5 + 1 / 512)  # Flat areas give exact ties, which every device must round the same way.
+_WHOLE = 1.5 * 2**23
+_NUDGE = 1 / 512  # Flat areas give exact ties, which every device must round the same way.
 
 
 def jpeg(frames: Tensor, qualities: np.ndarray) -> Tensor:
@@ -50,7 +52,7 @@ def _jpeg_in_torch(frames: Tensor, steps: Tensor) -> Tensor:
     def quantised(planes: Tensor, table: Tensor) -> Tensor:
         blocks = planes.unflatten(3, (-1, 8)).unflatten(2, (-1, 8)).transpose(3, 4)
         table = table.reshape(-1, 1, 1, 1, 64)
-        kept = (blocks.flatten(4) @ basis.T).div_(table).add_(float(_HALF)).floor_().mul_(table)
+        kept = (blocks.flatten(4) @ basis.T).div_(table).add_(_NUDGE).round_().mul_(table)
         return (kept @ basis).view(blocks.shape).transpose(3, 4).reshape(planes.shape)
 
     if frames.shape[1] == 1:
@@ -66,40 +68,34 @@ def _jpeg_in_torch(frames: Tensor, steps: Tensor) -> Tensor:
     return out.add_(0.5).byte() if frames.dtype == torch.uint8 else out.div_(scale)
 
 
-@kernel
-def _multiply(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for u in range(8):
-        a, b, c, d = matrix[u, 0], matrix[u, 1], matrix[u, 2], matrix[u, 3]
-        e, f, g, h = matrix[u, 4], matrix[u, 5], matrix[u, 6], matrix[u, 7]
-        for i in range(rows.shape[1]):
-            first = a * rows[0, i] + b * rows[1, i] + c * rows[2, i] + d * rows[3, i]
-            out[u, i] = first + (e * rows[4, i] + f * rows[5, i] + g * rows[6, i] + h * rows[7, i])
+@inline
+def _transform(
+    left: np.ndarray, right: np.ndarray, start: int, stride: int, out: np.ndarray, at: int, step: int
+) -> None:
+    """The product of `left` (8, 8) and the block of `right` at `start`, into the block of `out` that begins `at`."""
+    a, b, c = load(right, start), load(right, start + stride), load(right, start + 2 * stride)
+    d, e, f = load(right, start + 3 * stride), load(right, start + 4 * stride), load(right, start + 5 * stride)
+    g, h = load(right, start + 6 * stride), load(right, start + 7 * stride)
+    for i in range(8):
+        first = a * left[i, 0] + b * left[i, 1] + c * left[i, 2] + d * left[i, 3]
+        store(out, at + i * step, first + e * left[i, 4] + f * left[i, 5] + g * left[i, 6] + h * left[i, 7])
 
 
 @kernel
 def _quantise(plane: np.ndarray, steps: np.ndarray) -> None:
-    """In place. `plane` (n, 8, 8 * blocks) is n strips, whose blocks are laid side by side so that loops run across."""
-    blocks = plane.shape[2] // 8
-    forward, backward = _DCT.copy(), _DCT.T.copy()
-    upright = np.empty((8, 8 * blocks), float32)
-    lanes, other = np.empty((8, blocks), float32), np.empty((8, blocks), float32)
-    for strip in plane:
-        _multiply(forward, strip, upright)
-        for v in range(8):
-            row = upright[v]
-            for block in range(blocks):
-                for j in range(8):
-                    lanes[j, block] = row[8 * block + j]
-            _multiply(forward, lanes, other)
-            for u in range(8):
-                step = steps[v, u]
-                for block in range(blocks):
-                    other[u, block] = np.floor(other[u, block] / step + _HALF) * step
-            _multiply(backward, other, lanes)
-            for block in range(blocks):
-                for j in range(8):
-                    row[8 * block + j] = lanes[j, block]
-        _multiply(backward, upright, strip)
+    """In place, a block at a time."""
+    height, width = plane.shape
+    forward, backward, inverse = _DCT.copy(), _DCT.T.copy(), (1 / steps).astype(float32)
+    half_way, spectrum = np.empty((8, 8), float32), np.empty((8, 8), float32)
+    for y in range(0, height, 8):
+        for x in range(0, width, 8):
+            _transform(forward, plane, y * width + x, width, half_way, 0, 8)
+            _transform(half_way, backward, 0, 8, spectrum, 0, 8)
+            for i in range(0, 64, 8):  # Floats this large have no fraction, so adding one rounds to a whole number.
+                whole = (load(spectrum, i) * load(inverse, i) + _NUDGE + _WHOLE) - _WHOLE
+                store(spectrum, i, whole * load(steps, i))
+            _transform(spectrum, forward, 0, 8, half_way, 0, 8)
+            _transform(backward, half_way, 0, 8, plane, y * width + x, width)
 
 
 @inline
@@ -128,9 +124,9 @@ def _jpeg(frames: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
                 weight = float32(0.25 / (_CR_SPAN if c else _CB_SPAN))
                 for x in range(columns):
                     chroma[c, y // 2, x] += (full[c, 2 * x] + full[c, 2 * x + 1]) * weight
-        _quantise(luma.reshape(-1, 8, 2 * columns), steps[n, 0])
+        _quantise(luma, steps[n, 0])
         if channels == 3:
-            _quantise(chroma.reshape(-1, 8, columns), steps[n, 1])
+            _quantise(chroma.reshape(-1, columns), steps[n, 1])
         for y in range(height):
             own, next_ = y // 2, clamp(y // 2 + 2 * (y % 2) - 1, 0, rows - 1)
             for c in range(2):

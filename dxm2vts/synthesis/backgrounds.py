@@ -65,13 +65,13 @@ class BackgroundPool:
     def start(self, name: str, share: float, duration: float) -> float:
         """The time of the frame `share` of the way through those that have `duration` seconds after them."""
         edges = self._find(name).edges
-        candidates = np.searchsorted(edges[:-1], edges[-1] - duration + 1e-6, "right")
+        candidates = edges[:-1].searchsorted(edges[-1] - duration + 1e-6, "right")
         return float(edges[int(share * candidates)])
 
     def frames(self, record: Mapping[str, Any], times: Any, device: torch.device | str = "cpu") -> Tensor:
         """The record's background at `times` seconds into its clip, as uint8 (T or 1, 3, H, W). Do not write to it."""
         name, size = record["background"], tuple(record["size"])
-        scenery, device = self._find(name), torch.empty(0, device=device).device
+        scenery, device = self._find(name), _indexed(device)
         numbers = scenery.numbers(record["background_start"] + np.asarray(times, np.float64)).tolist()
         if not numbers:
             return torch.empty((0, 3, *size), dtype=torch.uint8, device=device)
@@ -168,6 +168,14 @@ class _Cache:
             self._frames[fit, number] = frame
             while self._frames and self.bytes > budget:
                 self.bytes -= self._frames.popitem(last=False)[1].nbytes
+
+
+def _indexed(device: torch.device | str) -> torch.device:
+    """With and without its number, a GPU must be one key of the cache."""
+    device = torch.device(device)
+    return (
+        torch.device("cuda", torch.cuda.current_device()) if device.type == "cuda" and device.index is None else device
+    )
 
 
 def _named(backgrounds: Sources) -> Iterator[tuple[str, Path | Tensor]]:

@@ -20,6 +20,8 @@ def uniform(*parts: object) -> float:
 
 def pick(seed: int, identity: str, names: Sequence[str], what: str = "background") -> str:
     """One of `names`, evenly. Their order does not matter, and a new name takes over only its own share of draws."""
+    if len(names) == 1:
+        return names[0]
     scores = _hashes(tuple(names)) ^ np.uint64(bits(seed, identity, what))
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         scores = (scores ^ scores >> 30) * np.uint64(multiplier)

@@ -14,39 +14,46 @@ from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.keys import NUMBERS
 
 FRAME_RATE = 25
-_PLACEMENT = ("scale", "rotation", "shift_x", "shift_y")
-_CAMERA = ("pan", "tilt", "zoom", "shake", "roll")
+_DEFAULTS = {name: key.default for name, key in NUMBERS.items()}
+PLACEMENT = ("scale", "rotation", "shift_x", "shift_y")
+CAMERA = ("pan", "tilt", "zoom", "shake", "roll")
+# This middle part of the bottom edge stays out of sight. Hiding its far ends too would push a chin out with them.
+_TORSO = 0.6
 # A shake is four waves, as multiples of its rate that never line up. Slow ones are larger, as in a hand's tremor.
 _WAVE_RATES = np.array([0.37, 0.71, 1.13, 2.29])
 _WAVE_SIZES = np.array([1.0, 0.8, 0.55, 0.2]) / math.sqrt((1 + 0.8**2 + 0.55**2 + 0.2**2) / 2)
 
 
 def value(record: Mapping[str, Any], key: str) -> float:
-    return record.get(key, NUMBERS[key].default)
+    return record.get(key, _DEFAULTS[key])
 
 
-def is_set(record: Mapping[str, Any], *keys: str) -> bool:
-    """Whether any of `keys` does something."""
-    return any(key in record and record[key] != NUMBERS[key].default for key in keys)
+def in_use(record: Mapping[str, Any]) -> set[str]:
+    """The keys that do something."""
+    return {key for key, drawn in record.items() if drawn != _DEFAULTS.get(key)}
 
 
 def camera_moves(record: Mapping[str, Any]) -> bool:
-    return is_set(record, *_CAMERA)
+    return any(map(record.get, CAMERA))
+
+
+def _is_placed(record: Mapping[str, Any]) -> bool:
+    return record.get("scale", 1) != 1 or any(map(record.get, PLACEMENT[1:]))
 
 
 def moves(record: Mapping[str, Any]) -> bool:
     """Whether the person ends up anywhere other than in the source."""
-    return is_set(record, *_PLACEMENT) or (camera_moves(record) and value(record, "tracking") < 1)
+    return _is_placed(record) or (camera_moves(record) and value(record, "tracking") < 1)
 
 
 def frame_times(count: int, first: int = 0, times: Any = None) -> np.ndarray:
     """`times` as an array, or else those of `count` frames from number `first` at the usual rate."""
-    return (first + np.arange(count)) / FRAME_RATE if times is None else np.asarray(times, np.float64)
+    return np.arange(first, first + count) / FRAME_RATE if times is None else np.asarray(times, np.float64)
 
 
 def lowered(record: Mapping[str, Any]) -> float:
     """How far to lower the person, as a share of the height, to keep the source's bottom edge out of the picture."""
-    if not is_set(record, *_PLACEMENT):
+    if not _is_placed(record):
         return 0.0
     height, width = record["size"][0], record["size"][1] * record["aspect"]
     scale, angle = value(record, "scale"), math.radians(value(record, "rotation"))
@@ -54,7 +61,7 @@ def lowered(record: Mapping[str, Any]) -> float:
         return 0.0
     middle_x = value(record, "shift_x") * width + scale * height / 2 * math.sin(angle)
     middle_y = value(record, "shift_y") * height + scale * height / 2 * math.cos(angle)
-    reach = scale * width / 2 * math.cos(angle)
+    reach = scale * width * _TORSO / 2 * math.cos(angle)
     ends = (min(max(middle_x + side * reach, -width / 2), width / 2) for side in (-1, 1))
     highest = min(middle_y - (end - middle_x) * math.tan(angle) for end in ends)
     return max(0.0, 0.5 - highest / height)
@@ -67,9 +74,7 @@ def person_views(record: Mapping[str, Any], times: np.ndarray) -> np.ndarray:
     x = value(record, "shift_x") * width * record["aspect"]
     y = (value(record, "shift_y") + record.get("lowered", 0)) * height
     cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
-    placement = _in_pixels(
-        record, np.array([[cos, -sin, sin * y - cos * x], [sin, cos, -sin * x - cos * y], [0, 0, 1]])
-    )
+    placement = np.array(_in_pixels(record, cos, -sin, sin * y - cos * x, sin, cos, -sin * x - cos * y))
     if camera_moves(record):
         return placement @ camera_views(record, times, 1 - value(record, "tracking"))
     return placement[None].repeat(len(times), 0)
@@ -78,7 +83,7 @@ def person_views(record: Mapping[str, Any], times: np.ndarray) -> np.ndarray:
 def camera_views(record: Mapping[str, Any], times: np.ndarray, share: float = 1.0) -> np.ndarray:
     """(T, 3, 3) for `share` of the camera's motion, zoomed in just enough that no view ever leaves the frame."""
     height, width = record["size"][0], record["size"][1] * record["aspect"]
-    pan, tilt, zoom, shake, roll = (share * value(record, key) for key in _CAMERA)
+    pan, tilt, zoom, shake, roll = (share * value(record, key) for key in CAMERA)
     pan, roll = pan * record["aspect"], math.radians(roll)
     sweep = np.sin(np.pi * times / value(record, "sweep_time")) / 2
     phases = np.array([chance.uniform(record["noise_seed"], "shake", wave) for wave in range(12)]).reshape(3, 1, 4)
@@ -91,13 +96,9 @@ def camera_views(record: Mapping[str, Any], times: np.ndarray, share: float = 1.
         for side, other, travel in ((width, height, pan), (height, width, tilt))
     )
     extent = fit * (1 + abs(zoom)) ** (-0.5 - math.copysign(1, zoom) * sweep)
-    views = np.zeros((len(times), 3, 3))
-    views[:, 0, 0] = views[:, 1, 1] = extent * np.cos(roll * turn)
-    views[:, 1, 0] = extent * np.sin(roll * turn)
-    views[:, 0, 1] = -views[:, 1, 0]
-    views[:, 0, 2], views[:, 1, 2] = fit * (pan * sweep + shake * across), fit * (tilt * sweep + shake * down)
-    views[:, 2, 2] = 1
-    return _in_pixels(record, views)
+    cos, sin = extent * np.cos(roll * turn), extent * np.sin(roll * turn)
+    x, y = fit * (pan * sweep + shake * across), fit * (tilt * sweep + shake * down)
+    return np.array(_in_pixels(record, cos, -sin, x, sin, cos, y, np.ones_like(times))).transpose(2, 0, 1)
 
 
 def camera_motions(record: Mapping[str, Any], times: np.ndarray, share: float = 1.0) -> np.ndarray:
@@ -122,11 +123,11 @@ def motion(record: Mapping[str, Any], table: Mapping[str, Any]) -> np.ndarray:
         for order in range(1, 48):
             power = -power @ change
             logarithm += power / order
-        return _in_pixels({**record, "aspect": 1}, logarithm)
+        return np.array(_in_pixels({**record, "aspect": 1}, *logarithm[:2].flat, 0))
     growth, turn = math.log1p(table.get("scale", 0)), math.radians(table.get("rotation", 0))
     shift, angle = table.get("shift", 0), math.radians(table.get("angle", 0))
     x, y = round(shift * math.cos(angle), 9) * record["aspect"], round(-shift * math.sin(angle), 9)
-    return _in_pixels(record, np.array([[growth, turn + table.get("shear", 0), x], [-turn, growth, y], [0, 0, 0]]))
+    return np.array(_in_pixels(record, growth, turn + table.get("shear", 0), x, -turn, growth, y, 0))
 
 
 def exponential(motions: np.ndarray) -> np.ndarray:
@@ -149,9 +150,12 @@ def centre(size: list[int]) -> np.ndarray:
     return np.array([(size[1] - 1) / 2, (size[0] - 1) / 2, 1])
 
 
-def _in_pixels(record: Mapping[str, Any], matrices: np.ndarray) -> np.ndarray:
-    """From square units about the centre, so that a turn stays a turn where pixels are not square."""
+def _in_pixels(record: Mapping[str, Any], a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, last: Any = 1) -> list:
+    """The matrix [[a, b, c], [d, e, f], [0, 0, last]] in square units about the centre, taken into the pixel grid.
+
+    A turn then stays a turn on the screen where pixels are not square.
+    """
     (height, width), aspect = record["size"], record["aspect"]
     x, y = (width - 1) / 2, (height - 1) / 2
-    to_square = np.array([[aspect, 0, -aspect * x], [0, 1, -y], [0, 0, 1]])
-    return np.array([[1 / aspect, 0, x], [0, 1, y], [0, 0, 1]]) @ matrices @ to_square
+    b, c, d = b / aspect, c / aspect, d * aspect
+    return [[a, b, c + (last - a) * x - b * y], [d, e, f - d * x + (last - e) * y], [0 * last, 0 * last, last]]

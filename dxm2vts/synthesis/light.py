@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops.colour import GAMMA, GRADE_LENGTH, SIDE
+from dxm2vts.ops.colour import GAMMA, SIDE
 from dxm2vts.synthesis import chance
-from dxm2vts.synthesis.geometry import is_set, value
+from dxm2vts.synthesis.geometry import value
 from dxm2vts.synthesis.keys import NUMBERS
 from dxm2vts.synthesis.record import Record
 
@@ -19,11 +19,11 @@ _STUDIO_GREY = 128
 
 def frame_grades(record: Record, times: np.ndarray) -> np.ndarray:
     """(T, 5) for gain, temperature, flicker and gamma."""
-    table = np.zeros((len(times), GRADE_LENGTH), np.float32)
-    table[:, :GAMMA], table[:, GAMMA] = value(record, "gain"), value(record, "gamma")
-    if is_set(record, "temperature"):
+    gain = value(record, "gain")
+    table = np.array([[gain, gain, gain, value(record, "gamma"), 0]], np.float32).repeat(len(times), 0)
+    if "temperature" in record:
         table[:, :GAMMA] *= tint(record["temperature"])
-    if is_set(record, "flicker"):
+    if record.get("flicker"):
         cycles = chance.uniform(record["noise_seed"], "flicker") + times * value(record, "flicker_rate")
         table[:, :GAMMA] *= 1 + record["flicker"] * np.sin(2 * np.pi * cycles)[:, None]
     return table

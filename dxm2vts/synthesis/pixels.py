@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts.errors import InputError
+from dxm2vts.ops import cuda
 
 _OVERSHOOT = 0.25  # Bicubic resizing leaves floats a little outside their range.
 
@@ -18,7 +19,7 @@ def check_frames(
     if frames.ndim not in dimensions or frames.shape[-3] not in channels or 0 in frames.shape[-2:]:
         wanted = " or ".join(map(str, channels))
         raise InputError(f"{name}: expected {layout} with {wanted} channels, got {tuple(frames.shape)}")
-    if frames.device.type not in ("cpu", "cuda"):
+    if not cuda.uses_cuda(frames) and frames.device.type != "cpu":
         raise InputError(f"{name}: expected a tensor on the CPU or a CUDA device, got {frames.device}")
 
 
@@ -30,8 +31,14 @@ def check_range(frames: Tensor, name: str) -> None:
             raise InputError(f"{name}: expected floats from 0 to 1, not yet normalised, got {low:.3g} to {high:.3g}")
 
 
+def plain(frames: Tensor) -> Tensor:
+    """Without torchvision's subclass, and without gradients, which do not pass through compiled kernels."""
+    frames = frames if type(frames) is Tensor else frames.as_subclass(Tensor)
+    return frames.detach() if frames.requires_grad else frames
+
+
 def as_bytes(frames: Tensor) -> Tensor:
-    return frames if frames.dtype == torch.uint8 else (frames.detach().float() * 255).round_().clamp_(0, 255).byte()
+    return frames if frames.dtype == torch.uint8 else (plain(frames).float() * 255).round_().clamp_(0, 255).byte()
 
 
 def like(frames: Tensor, model: Tensor) -> Tensor:

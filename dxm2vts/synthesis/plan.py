@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,13 +13,13 @@ from dxm2vts.ops import blur, colour, noise, warp
 from dxm2vts.ops.jpeg import jpeg
 from dxm2vts.ops.resize import resize
 from dxm2vts.synthesis import geometry, light
-from dxm2vts.synthesis.geometry import is_set, value
+from dxm2vts.synthesis.geometry import value
 from dxm2vts.synthesis.record import Record
 
 # Video often has blank strips along its edges, so the body's cut can lie this share of the frame inside them.
 _MARGIN_X, _MARGIN_Y = 0.022, 0.004
 _SHOULDER_SLOPE, _SHOULDER_RADIUS = 0.5, 0.06  # the radius as a share of the height
-_TAP_SPACING = 1.25  # pixels between the samples of the longest curved streak
+_TAP_SPACING = 1.75  # pixels between the samples of the longest curved streak
 
 
 class Pass(NamedTuple):
@@ -33,7 +32,7 @@ def run(passes: Sequence[Pass], frames: Tensor, span: slice) -> Tensor:
     """`frames`, which are the `span` of those planned for, after `passes`."""
     for operation, tables, active in passes:
         if active[span].any():
-            frames = operation(frames, *(table[span] for table in tables))
+            frames = operation(frames, *[table[span] for table in tables])
     return frames
 
 
@@ -41,18 +40,24 @@ class Plan:
     """For clips of one size and length, joined in time. Without a matte (`keyed`), the frame counts as the person."""
 
     def __init__(self, records: Sequence[Record], first: Sequence[int], times: Sequence[np.ndarray], keyed: bool):
-        self._records, self._first, self._times, self._keyed = records, first, times, keyed
-        self._size = records[0]["size"]
-        self._shaken = any(map(geometry.camera_moves, records))
-        self.on_person = list(self._person_passes())  # in the source's coordinates; also for the alpha
-        self.views = self._person_table() if any(map(geometry.moves, records)) else None
+        self._records, self._first, self._times = records, first, times
+        self._size, self._used = records[0]["size"], set().union(*map(geometry.in_use, records))
+        self._shaken = self._any(*geometry.CAMERA)
+        self.on_person: list[Pass] = []  # in the source's coordinates; also for the alpha
+        self.views: np.ndarray | None = None
+        if self._shaken or self._any("person_blur", *geometry.PLACEMENT):
+            self._plan_person(keyed)
         self.grades = self._join(light.person_grades) if self._any("side_light", "match_light") else None
         self.matching = self._column("match_light") if keyed and self._any("match_light") else None
         self.on_background = list(self._background_passes()) if keyed else []
         self.on_frame = list(self._frame_passes())
 
+    @property
+    def changes_person(self) -> bool:
+        return bool(self.on_person) or self.views is not None or self.grades is not None
+
     def _any(self, *keys: str) -> bool:
-        return any(is_set(record, *keys) for record in self._records)
+        return not self._used.isdisjoint(keys)
 
     def _column(self, key: str) -> np.ndarray:
         return self._each(lambda record: [value(record, key)]).astype(np.float32)
@@ -66,44 +71,26 @@ class Plan:
     def _motions(self, key: str) -> np.ndarray:
         return self._each(lambda record: geometry.motion(record, record.get(key, {})))
 
-    def _has(self, key: str) -> bool:
-        return any(key in record for record in self._records)
-
-    @cached_property
-    def _person_views(self) -> np.ndarray:
-        return self._join(geometry.person_views)
-
-    @cached_property
-    def _person_motions(self) -> np.ndarray | None:
-        if not self._shaken and not self._has("person_blur"):
-            return None
-        filmed = self._join(lambda record, times: geometry.camera_motions(record, times, 1 - value(record, "tracking")))
-        motions = self._person_views @ (filmed + self._motions("person_blur")) @ np.linalg.inv(self._person_views)
-        return motions.round(9)
-
-    @cached_property
-    def _antialiasing(self) -> np.ndarray:
-        """The sigma that keeps a much smaller person from shimmering."""
-        return self._each(lambda record: 0.5 * math.sqrt(max(value(record, "scale") ** -2 - 2.5, 0)))
-
-    def _person_passes(self) -> Iterator[Pass]:
-        if self._any("scale"):
-            yield from _gaussian(self._antialiasing)
-        if self._person_motions is not None:
-            yield from _motion_blur(self._person_motions, self._size)
-
-    def _person_table(self) -> np.ndarray:
-        smear = 3 * self._antialiasing  # Blurs spread the blank strips inwards.
-        if self._person_motions is not None:
-            smear = smear + geometry.longest_streak(self._person_motions, self._size) / 2
-        return person_table(self._records, self._person_views, self._keyed, smear)
+    def _plan_person(self, keyed: bool) -> None:
+        views = self._join(geometry.person_views)
+        # A much smaller person would shimmer.
+        sigmas = self._each(lambda record: 0.5 * math.sqrt(max(value(record, "scale") ** -2 - 2.5, 0)))
+        self.on_person += _gaussian(sigmas)
+        smear = 3 * sigmas  # Blurs spread the blank strips inwards.
+        if self._shaken or self._any("person_blur"):
+            filmed = self._join(lambda record, t: geometry.camera_motions(record, t, 1 - value(record, "tracking")))
+            motions = (views @ (filmed + self._motions("person_blur")) @ np.linalg.inv(views)).round(9)
+            self.on_person += _motion_blur(motions, self._size)
+            smear += geometry.longest_streak(motions, self._size) / 2
+        if any(map(geometry.moves, self._records)):
+            self.views = person_table(self._records, views, keyed, smear)
 
     def _background_passes(self) -> Iterator[Pass]:
         yield from self._defocus("background_defocus")
         if self._shaken:
             views = warp.views(self._join(geometry.camera_views))
             yield Pass(warp.warp, (views,), self._each(geometry.camera_moves))
-        if self._shaken or self._has("background_blur"):
+        if self._shaken or self._any("background_blur"):
             yield from _motion_blur(self._join(geometry.camera_motions) + self._motions("background_blur"), self._size)
 
     def _frame_passes(self) -> Iterator[Pass]:
@@ -117,21 +104,19 @@ class Plan:
         if self._any("zoom_blur"):
             zooms = self._each(lambda record: geometry.motion(record, {"scale": value(record, "zoom_blur")}))
             yield from _motion_blur(zooms, self._size)
-        if self._has("affine_blur"):
+        if self._any("affine_blur"):
             yield from _motion_blur(self._motions("affine_blur"), self._size)
         if self._any("resolution", "noise", "jpeg_quality"):
-            sizes = self._each(
-                lambda record: [max(1, round(side * value(record, "resolution"))) for side in self._size]
-            )
+            sizes = self._each(lambda record: [max(1, round(n * value(record, "resolution"))) for n in self._size])
             tables = (sizes, self._keys("noise"), self._column("noise"), self._column("jpeg_quality").round())
             yield Pass(_record, tables, np.ones(len(sizes), bool))
         if self._any("salt_and_pepper"):
             shares = self._column("salt_and_pepper")
             yield Pass(noise.salt_and_pepper, (self._keys("salt_and_pepper"), shares), shares[:, 0] > 0)
 
-    def _defocus(self, key: str) -> Iterator[Pass]:
-        if self._any(key):  # A disc's spread along an axis is a quarter of its diameter.
-            yield from _gaussian(self._column(key)[:, 0] / 4)
+    def _defocus(self, key: str) -> list[Pass]:
+        """A disc's spread along an axis is a quarter of its diameter."""
+        return _gaussian(self._column(key)[:, 0] / 4) if self._any(key) else []
 
     def _keys(self, kind: str) -> np.ndarray:
         seeds = self._each(lambda record: 2 * record["noise_seed"] + (kind == "noise"))
@@ -142,22 +127,20 @@ def person_table(
     records: Sequence[Record], views: np.ndarray, keyed: bool, smear: np.ndarray | float = 0.0
 ) -> np.ndarray:
     """The clips' `views` for `ops.warp`. A `keyed` body is carried on past the source's edges, where they show."""
-    table = warp.views(views)
-    if keyed:
-        height, width = records[0]["size"]
-        table[:, warp.MARGIN_X] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
-        table[:, warp.MARGIN_Y] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
-        table[:, warp.SLOPE], table[:, warp.CURVE] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
-        table.reshape(len(records), -1, warp.VIEW_LENGTH)[
-            [not geometry.moves(r) for r in records], :, warp.MARGIN_X :
-        ] = 0
-    return table
+    if not keyed:
+        return warp.views(views)
+    height, width = records[0]["size"]
+    edges = np.empty((len(views), 4))
+    edges[:, 0] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
+    edges[:, 1] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
+    edges[:, 2:] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
+    moved = np.array([geometry.moves(record) for record in records]).repeat(len(views) // len(records))
+    return warp.views(views, edges * moved[:, None])
 
 
-def _gaussian(sigmas: np.ndarray) -> Iterator[Pass]:
-    if sigmas.any():
-        for axis in (0, 1):
-            yield Pass(blur.convolve, (blur.gaussian_taps(sigmas, axis),), sigmas > 0)
+def _gaussian(sigmas: np.ndarray) -> list[Pass]:
+    axes = (0, 1) if sigmas.any() else ()
+    return [Pass(blur.convolve, (blur.gaussian_taps(sigmas, axis),), sigmas > 0) for axis in axes]
 
 
 def _streaks(streaks: np.ndarray) -> Iterator[Pass]:

@@ -13,11 +13,11 @@ from dxm2vts.ops import cuda, warp
 from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
 from dxm2vts.ops.cpu import in_parallel
-from dxm2vts.ops.framewise import upload
+from dxm2vts.ops.framewise import empty_like, upload
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
-from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like
+from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like, plain
 from dxm2vts.synthesis.plan import Plan, run
 from dxm2vts.synthesis.record import Record
 
@@ -77,26 +77,29 @@ def apply_batch(
     _check(records, clips, mattes, backgrounds, times)
     if not clips.numel():
         return clips
-    frames = clips.detach().as_subclass(Tensor).flatten(0, 1)
+    frames = plain(clips).flatten(0, 1)
     frames = frames if frames.dtype == torch.uint8 else frames.float()
     keyed = mattes is not None
-    scenes = [as_bytes(scene.reshape(-1, *scene.shape[-3:])) for scene in backgrounds or ()]
+    scenes = [as_bytes(plain(scene if scene.ndim == 4 else scene[None])) for scene in backgrounds or ()]
     if cuda.uses_cuda(frames):
         if count > 1 and scenes:
             scenes = [torch.cat([scene.expand(length, -1, -1, -1) for scene in scenes])]
         plan = Plan(records, first, times, keyed)
-        out = _render(plan, slice(None), frames, mattes.runs if mattes else (), scenes[0] if scenes else None)
+        out = _render(plan, slice(None), frames, () if mattes is None else mattes.runs, scenes[0] if scenes else None)
     else:
         plans = [Plan([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
-        out = _render_in_slabs(plans, frames, list(mattes or ()), scenes)
+        out = _render_in_slabs(
+            plans, frames, [] if mattes is None else [*(mattes if count > 1 else mattes.runs)], scenes
+        )
     return like(out, clips).view(clips.shape)
 
 
 def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
     length = len(frames) // len(plans)
-    if len(plans) == 1 and not _has_layers(plans[0]) and len(plans[0].on_frame) + len(mattes) <= 1:
+    passes = len(mattes) + plans[0].changes_person + len(plans[0].on_background) + len(plans[0].on_frame)
+    if len(plans) == 1 and passes <= 1 and not plans[0].on_person:
         return _render(plans[0], slice(None), frames, mattes, scenes[0] if scenes else None)
-    out = torch.empty(frames.shape, dtype=frames.dtype)
+    out = empty_like(frames)
     target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))
 
     def work(start: int, stop: int) -> None:
@@ -115,10 +118,6 @@ def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], sce
     return out
 
 
-def _has_layers(plan: Plan) -> bool:
-    return bool(plan.on_person or plan.on_background) or plan.views is not None or plan.grades is not None
-
-
 def _render(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -> Tensor:
     if background is not None:
         frames = like(_compose(plan, span, as_bytes(frames), mattes, background), frames)
@@ -129,10 +128,8 @@ def _render(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], ba
 
 
 def _compose(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:
-    if not _has_layers(plan):
-        return _blend(frames, mattes, background)
     scene = run(plan.on_background, background.expand(frames.shape), span)
-    if not plan.on_person and plan.views is None and plan.grades is None:
+    if not plan.changes_person:
         return _blend(frames, mattes, scene)
     person = _blend(frames, mattes, None)
     if plan.matching is not None and plan.grades is not None:
@@ -149,8 +146,7 @@ def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -
     parts, start = [], 0
     for matte in mattes:
         span = slice(start, start := start + len(matte))
-        behind = background if background is None or len(background) == 1 else background[span]
-        parts.append(blend(frames[span], matte.alpha, matte.backdrop, behind))
+        parts.append(blend(frames[span], matte.alpha, matte.backdrop, None if background is None else background[span]))
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 

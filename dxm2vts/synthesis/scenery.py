@@ -1,7 +1,6 @@
 """One background: which of its frames shows at a given time, and how it is fitted to a clip."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from dxm2vts.errors import InputError
 from dxm2vts.ops.resize import resize
-from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range
+from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, plain
 
 if TYPE_CHECKING:
     from dxm2vts.media import Video
@@ -25,37 +24,44 @@ class Scenery:
         if isinstance(source, Tensor):
             check_frames(source, "background", "(3, H, W) or (T, 3, H, W)", dimensions=(3, 4))
             check_range(source, "background")
-            source = as_bytes(source.as_subclass(Tensor).reshape(-1, *source.shape[-3:]))
+            source = as_bytes(plain(source).reshape(-1, *source.shape[-3:]))
             if not len(source):
                 raise InputError("background: expected at least one frame")
-        self.source, self._rate = source, rate
+        self.source = source
+        # Not cached_property: before Python 3.12 all instances share its lock, which a fork may leave held.
+        self._opened: Video | None = None
+        self._edges = np.arange(len(source) + 1) / rate if isinstance(source, Tensor) else None
 
-    @cached_property
+    @property
     def _video(self) -> "Video":
-        from dxm2vts.media import Video
+        if self._opened is None:
+            from dxm2vts.media import Video
 
-        assert isinstance(self.source, Path)
-        return Video(self.source)
+            self._opened = Video(str(self.source))
+        return self._opened
 
-    @cached_property
+    @property
     def edges(self) -> np.ndarray:
         """(n + 1,): when each frame begins, and when the last ends."""
-        if isinstance(self.source, Tensor):
-            return np.arange(len(self.source) + 1) / self._rate
-        return np.array([0.0, 1.0]) if self._video.info.is_still else np.append(self._video.times, self._video.duration)
+        if self._edges is None:
+            video = self._video
+            self._edges = np.array([0.0, 1.0]) if video.info.is_still else np.append(video.times, video.duration)
+        return self._edges
 
     def __len__(self) -> int:
         return len(self.edges) - 1
 
     def numbers(self, times: np.ndarray) -> np.ndarray:
         """The frames shown at `times`: 0, 1, ... n-1, n-2, ... 1, 0, 1, ..., each for its own duration."""
-        if len(self) == 1:
-            return np.zeros(1, np.int64)
         edges = self.edges
-        end, back = edges[-1], edges[-2] - edges[1]
-        moments = (times + min(_CLOCK_ERROR, end / len(self) / 4)) % (end + back)
-        moments = np.where(moments < end, moments, edges[-2] - (moments - end))
-        return np.searchsorted(edges, moments, "right") - 1
+        if len(edges) == 2:
+            return np.zeros(1, np.int64)
+        end, turn = edges.item(-1), edges.item(-2)
+        moments = times + min(_CLOCK_ERROR, end / len(edges) / 4)
+        if len(moments) and not 0 <= moments.min() <= moments.max() < end:
+            moments %= end + turn - edges[1]
+            moments = np.where(moments < end, moments, turn - (moments - end))
+        return edges.searchsorted(moments, "right") - 1
 
     def fitted(self, start: int, stop: int, size: Sequence[int], aspect: float) -> Iterator[Tensor]:
         """Frames `start` to `stop`, each (3, H, W) in memory of its own."""

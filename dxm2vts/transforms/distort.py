@@ -9,6 +9,7 @@ from torch import Tensor
 from torchvision.transforms import v2
 
 from dxm2vts.errors import InputError
+from dxm2vts.ops.cuda import uses_cuda
 from dxm2vts.synthesis.audio import mix_audio
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import FRAME_RATE
@@ -59,9 +60,10 @@ class Distort(v2.Transform):
         return f"recipe={self.recipe.values}, seed={self._stream.seed}"
 
     def _process(self, sample: Sample, given: Any) -> tuple[Tensor, np.ndarray, list[Record]]:
-        if not self._checked_on_gpu:  # Looking waits for the GPU, so there only the first floats are looked at.
+        # Looking waits for the GPU, so there only the first floats are looked at.
+        if sample.clips.is_floating_point() and not (self._checked_on_gpu and uses_cuda(sample.clips)):
             check_range(sample.clips, "clip")
-            self._checked_on_gpu = sample.clips.device.type != "cpu" and sample.clips.is_floating_point()
+            self._checked_on_gpu = uses_cuda(sample.clips)
         times = sample.times()
         if given is None:
             records = self._draw(sample, times)
@@ -72,8 +74,8 @@ class Distort(v2.Transform):
         return self._render(sample, records, times), times, records
 
     def _draw(self, sample: Sample, times: np.ndarray) -> list[Record]:
-        size, aspects = sample.clips.shape[-2:], sample.per_clip("aspect", 1)
-        durations = times.max(1, initial=0) + 1 / FRAME_RATE
+        size, aspects = sample.clips.shape[-2:], sample.per_clip("aspect", 1).tolist()
+        durations = [max(row, default=0) + 1 / FRAME_RATE for row in times.tolist()]
         keyed = self.pool is not None
         return [
             draw(self.recipe, seed, name, size, aspect=aspect, backgrounds=self.pool, duration=duration, keyed=keyed)

@@ -1,5 +1,6 @@
 """Finding the picture and its companions in whatever a transform is given, and putting the results back."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +13,8 @@ from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
 
 from dxm2vts.errors import InputError
 from dxm2vts.masks.matte import Matte, MatteBatch
-from dxm2vts.synthesis.geometry import FRAME_RATE
-from dxm2vts.synthesis.pixels import check_frames
+from dxm2vts.synthesis.geometry import frame_times
+from dxm2vts.synthesis.pixels import check_frames, plain
 
 _PICTURE_KEYS = ("video", "clip", "frames", "image")
 _PICTURES = (tv_tensors.Image, tv_tensors.Video, PIL.Image.Image)
@@ -23,7 +24,7 @@ class Sample:
     """`clips` is always (B, T, C, H, W); `batched` says whether the caller's picture had the B."""
 
     def __init__(self, given: Any, channels: tuple[int, ...]) -> None:
-        self.leaves, self._structure = tree_flatten(given)
+        self.leaves, self._structure = ([given], None) if isinstance(given, Tensor) else tree_flatten(given)
         self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
         self._place = self._find_picture()
         picture = self.leaves[self._place]
@@ -32,7 +33,7 @@ class Sample:
         self._shape = frames.shape
         mattes = [leaf for leaf in self.leaves if isinstance(leaf, Matte | MatteBatch)]
         self.batched = frames.ndim == 5 or (frames.ndim == 4 and self._is_batch_of_images(mattes))
-        self.clips = frames.as_subclass(Tensor)
+        self.clips = plain(frames)
         if frames.ndim < 5:
             self.clips = self.clips[:, None] if self.batched else self.clips[(None,) * (5 - frames.ndim)]
         self.mattes = _as_batch(mattes, self.clips.shape[1])
@@ -42,6 +43,8 @@ class Sample:
             )
 
     def _find_picture(self) -> int:
+        if len(self.leaves) == 1 and not self.fields:
+            return 0
         named = [self.fields[key] for key in _PICTURE_KEYS if isinstance(self.fields.get(key), Tensor)]
         named = [tensor for tensor in named if tensor.ndim >= 3] or named
         places = [i for i, leaf in enumerate(self.leaves) if isinstance(leaf, _PICTURES)]
@@ -63,17 +66,19 @@ class Sample:
 
     def per_clip(self, key: str, default: Any, shape: tuple[int, ...] = ()) -> np.ndarray:
         """The sample's numbers under `key`, as (B, *shape)."""
-        given = self.fields.get(key, default)
+        given = self.fields.get(key)
+        if given is None:
+            return np.array([default] * len(self.clips), np.float64)
         numbers = np.asarray(given.cpu() if isinstance(given, Tensor) else given, np.float64)
-        if numbers.size not in (np.prod(shape), len(self.clips) * np.prod(shape)):
+        if numbers.size not in (math.prod(shape), len(self.clips) * math.prod(shape)):
             raise InputError(f"{key}: expected the shape {shape} for each clip, got {numbers.shape}")
         return np.broadcast_to(numbers.reshape(-1, *shape), (len(self.clips), *shape))
 
     def times(self) -> np.ndarray:
         """(B, T): seconds since each clip's first frame."""
         length = self.clips.shape[1]
-        times = self.per_clip("times", np.arange(length) / FRAME_RATE, (length,))
-        return times - times[:, :1]
+        times = self.per_clip("times", frame_times(length), (length,))
+        return times - times[:, :1] if "times" in self.fields else times
 
     def rebuilt(self, clips: Tensor, leaves: list[Any]) -> Any:
         """What was given, with `leaves` for its own, and `clips` for its picture."""
@@ -82,6 +87,8 @@ class Sample:
             result = to_pil_image(result)
         elif isinstance(picture, tv_tensors.TVTensor):
             result = tv_tensors.wrap(result, like=picture)
+        if self._structure is None:
+            return result
         return tree_unflatten([*leaves[: self._place], result, *leaves[self._place + 1 :]], self._structure)
 
 

@@ -1,0 +1,141 @@
+"""The CPU's kernels for `ops.warp`."""
+
+import numpy as np
+from numpy import float32, int32, uint16, uint32
+
+from dxm2vts.ops.bilinear import GROUP, pack, sample
+from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.ops.framewise import clamp
+from dxm2vts.ops.lanes import WIDTH, Lanes, load, store
+
+MARGIN_X, MARGIN_Y, SLOPE, CURVE = 6, 7, 8, 9
+_HALF = float32(0.5)
+
+
+@inline
+def _high_product(first: int, second: int) -> uint16:
+    """The upper half of the product of two 16-bit numbers, which processors take for many at a time."""
+    return uint16(uint32(uint32(uint16(first)) * uint32(uint16(second))) >> 16)
+
+
+@inline
+def _workspace(height: int, width: int) -> tuple:
+    """For `bilinear`. A sample on the last row or column also loads, with no weight, what follows it."""
+    stride = (width + GROUP - 1) // GROUP * GROUP
+    return np.zeros((height + 1) * width + 1, uint32), np.zeros((3, stride), uint32), np.zeros((2, 4, stride), uint16)
+
+
+@kernel
+def _sample_row(
+    packed: np.ndarray, view: np.ndarray, y: int, height: int, width: int, places: np.ndarray, out: np.ndarray
+) -> None:
+    step_x, start_x = view[0], view[1] * float32(y) + view[2]
+    step_y, start_y = view[3], view[4] * float32(y) + view[5]
+    left, top, slope, curve = view[MARGIN_X], view[MARGIN_Y], view[SLOPE], view[CURVE]
+    right, bottom = float32(width - 1) - left, float32(height - 1) - top
+    for x in range(places.shape[1]):
+        column = float32(int32(x))
+        wanted = step_x * column + start_x
+        at_x = clamp(wanted, left, right)
+        at_y = step_y * column + start_y
+        if slope:
+            past = abs(wanted - at_x)
+            at_y -= past * (slope + past * curve)
+        at_y = clamp(at_y, top, bottom)
+        fine_x, fine_y = uint32(int32(at_x * float32(256) + _HALF)), uint32(int32(at_y * float32(256) + _HALF))
+        places[0, x] = (fine_y >> 8) * uint32(width) + (fine_x >> 8)
+        places[1, x], places[2, x] = (fine_x & 255) * 0x10001, (fine_y & 255) * 0x10001
+    for x in range(0, width, GROUP):
+        sample(packed, width, places, out, x)
+
+
+@inline
+def _is_slight_zoom(view: np.ndarray) -> bool:
+    """Then rows are read from rows, and a lane's worth of columns from about as many."""
+    return view[1] == view[3] == view[MARGIN_X] == view[MARGIN_Y] == 0 and abs(view[0] - 1) * WIDTH < 1
+
+
+@kernel
+def _mean_with_zooms(frame: np.ndarray, views: np.ndarray, out: np.ndarray) -> None:
+    """A third of the work of gathering: mix two whole rows, then that row with itself moved by one and two pixels."""
+    channels, height, width = frame.shape
+    groups = (width + WIDTH - 1) // WIDTH
+    starts, weights = np.empty((2, groups), np.int64), np.zeros((2, groups, 3, WIDTH), float32)
+    for number in range(2):
+        step, origin = views[number, 0], views[number, 2]
+        for group in range(groups):
+            x = group * WIDTH
+            start = int(np.floor(step * x + origin + min(step - 1, 0) * (WIDTH - 1)))
+            starts[number, group] = clamp(start, -WIDTH - 1, width - 1) + WIDTH + 1
+            for lane in range(WIDTH):
+                at = step * (x + lane) + origin - lane - start
+                for tap in range(3):
+                    weights[number, group, tap, lane] = max(1 - abs(at - tap), 0) / 3
+    stride = width + 2 * WIDTH + 2
+    rows, total = np.empty((2, stride), float32), np.empty(groups * WIDTH, float32)
+    for channel in range(channels):
+        for y in range(height):
+            for number in range(2):
+                at = clamp(views[number, 4] * float32(y) + views[number, 5], float32(0), float32(height - 1))
+                upper, lower, share = int(at), min(int(at) + 1, height - 1), at - np.floor(at)
+                for x in range(width):
+                    above = float32(frame[channel, upper, x])
+                    rows[number, x + WIDTH + 1] = above + (float32(frame[channel, lower, x]) - above) * share
+                for x in range(WIDTH + 1):
+                    rows[number, x], rows[number, stride - 1 - x] = rows[number, WIDTH + 1], rows[number, width + WIDTH]
+            for group in range(groups):
+                first = _three_taps(rows, starts[0, group], weights, 3 * WIDTH * group)
+                second = _three_taps(rows, stride + starts[1, group], weights, 3 * WIDTH * (groups + group))
+                store(total, group * WIDTH, first + second + _HALF)
+            for x in range(width):
+                out[channel, y, x] = int32(total[x] + float32(frame[channel, y, x]) * float32(1 / 3))
+
+
+@inline
+def _three_taps(rows: np.ndarray, start: int, weights: np.ndarray, at: int) -> Lanes:
+    near = load(rows, start) * load(weights, at) + load(rows, start + 1) * load(weights, at + WIDTH)
+    return near + load(rows, start + 2) * load(weights, at + 2 * WIDTH)
+
+
+@kernel
+def warp_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    count, channels, height, width = frames.shape
+    packed, places, sampled = _workspace(height, width)
+    for n in range(count):
+        if table.shape[1] == 2 and _is_slight_zoom(table[n, 0]) and _is_slight_zoom(table[n, 1]):
+            _mean_with_zooms(frames[n], table[n], out[n])
+            continue
+        pack(frames[n], frames[n, 0], packed)
+        for y in range(height):
+            for number in range(table.shape[1]):
+                _sample_row(packed, table[n, number], y, height, width, places, sampled[number])
+            for channel in range(channels):
+                own, result = frames[n, channel, y], out[n, channel, y]
+                first, second = sampled[0, channel], sampled[1, channel]
+                if table.shape[1] == 1:
+                    for x in range(width):
+                        result[x] = uint16(first[x] + 128) >> 8
+                else:
+                    for x in range(width):
+                        in_64ths = (first[x] >> 2) + (second[x] >> 2) + (uint16(own[x]) << 6)
+                        result[x] = _high_product(in_64ths + 96, 0x5556) >> 6
+
+
+@kernel
+def place_bytes(
+    person: np.ndarray, alpha: np.ndarray, background: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    count, _, height, width = person.shape
+    packed, places, both = _workspace(height, width)
+    sampled, seen = both[0], both[1, 0]
+    for n in range(count):
+        pack(person[n], alpha[n, 0], packed)
+        for y in range(height):
+            _sample_row(packed, table[n], y, height, width, places, sampled)
+            for x in range(width):
+                seen[x] = 0xFFFF - sampled[3, x] - (sampled[3, x] >> 8)
+            for channel in range(3):
+                front, behind, result = sampled[channel], background[n, channel, y], out[n, channel, y]
+                for x in range(width):
+                    in_128ths = uint16((front[x] >> 1) + _high_product(uint16(behind[x]) << 7, seen[x]) + 64)
+                    result[x] = min(uint16(in_128ths >> 7), uint16(255))
