@@ -7,8 +7,8 @@ from torch import Tensor
 
 from dxm2vts.masks.backdrop import Backdrop
 
-_PLATE = (24, 32)
-_SAMPLES = 4  # To a side of a plate's pixel.
+_PLATE = (16, 16)
+_SAMPLES = 8  # To a side of a plate's pixel.
 _PLAIN = 8.0  # Levels by which nine tenths of a plain backdrop stay within the plate.
 _SAME = 2.0
 
@@ -21,6 +21,8 @@ class VisibleBackdrop:
         self._plate = np.zeros((*_PLATE, 3), np.float32)
 
     def behind(self, frames: Tensor, alpha: Tensor) -> Backdrop | None:
+        if self._plain is None and alpha.any() and not ((alpha > 0) & (alpha < 255)).any():
+            self._plain = False  # A hard mask has no edge to despill.
         plates = []
         for frame, share in zip(frames.numpy(), alpha.numpy(), strict=True):
             if self._plain is False:

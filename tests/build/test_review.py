@@ -89,19 +89,19 @@ def test_doubtful_clips_come_first_and_names_stay_text(tab, corpus):
 
 
 def test_clicks_become_hints_that_the_next_build_uses(tab, corpus):
-    frames, alpha = demo.studio_clip(1, 2, SIZE)
-    frames[:, :, 20:60, 5:40] = torch.tensor([220, 200, 60]).byte()[:, None, None]  # A prop that stands apart.
+    frames, _ = demo.studio_clip(1, 2, SIZE)
+    for left in (8, 142):  # Two like props, which only the hints tell apart.
+        frames[:, :, 20:60, left : left + 30] = torch.tensor([220, 200, 60]).byte()[:, None, None]
     media.write_video(corpus / "ann" / "good.mp4", frames)
     (corpus / "ann" / "good.hints.toml").write_text("colours = [[48, 76, 178]]\nperson = [[90, 130]]")
     out = run_build(corpus)
-    assert Matte.load(out / "masks/ann/good.mp4.dxm").alpha[0, 40, 22] == alpha[0, 40, 22] == 0
 
     tab.goto(review(out)[0].as_uri())
     tab.fill("#filter", "good")
     tab.click("article button")
     tab.wait_for_function("document.querySelector('#frame img').style.getPropertyValue('--shape')")
     click(tab, 22, 40)
-    click(tab, 170, 10, button="right")
+    click(tab, 157, 40, button="right")
     click(tab, 100, 100)
     tab.click("#undo")
     with tab.expect_download() as waiting:
@@ -109,9 +109,9 @@ def test_clicks_become_hints_that_the_next_build_uses(tab, corpus):
     saved = out / "hints" / waiting.value.suggested_filename
     assert [tab.text_content("#folder"), tab.text_content("#file")] == [str(saved.parent), saved.name]
     waiting.value.save_as(saved)
-    expected = {"person": [[90, 130], [22, 40]], "backdrop": [[170, 10]], "colours": [[48, 76, 178]]}
+    expected = {"person": [[90, 130], [22, 40]], "backdrop": [[157, 40]], "colours": [[48, 76, 178]]}
     assert tomllib.loads(saved.read_text()) == expected
-    assert Matte.load(run_build(corpus) / "masks/ann/good.mp4.dxm").alpha[0, 40, 22] == 255
+    assert Matte.load(run_build(corpus) / "masks/ann/good.mp4.dxm").alpha[0, 40, [22, 157]].tolist() == [255, 0]
 
 
 def test_ten_thousand_clips_make_a_small_page(tab, tmp_path):
