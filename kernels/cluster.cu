@@ -5,7 +5,7 @@
 // keeps the labels up to that one, and goes on from the next. The result is that of one pixel at a time.
 #include "common.cuh"
 
-constexpr int NONE = 255;       // the label of a pixel not yet visited; also the most clusters a table can hold
+constexpr int NONE = 255;  // the label of a pixel not yet visited; also the most clusters a table can hold
 constexpr int TOO_FAR = 1 << 17;  // in a match: TOO_FAR | distance << 8 | cluster, so that the least is the best
 constexpr int NO_MATCH = 1 << 18;
 constexpr int TILE = 512;  // pixels fetched at a time, to pay memory's latency seldom
@@ -100,7 +100,8 @@ __device__ int step(Table& table, int& used, uchar4* pixels, int count, int capa
     Change joined = {}, left = {};
     bool shifts = false;
     while (joining | leaving) {
-        const int cluster = __shfl_sync(ALL_LANES, joining ? label : (int)pixel.w, __ffs(joining ? joining : leaving) - 1);
+        const int leader = __ffs(joining ? joining : leaving) - 1;
+        const int cluster = __shfl_sync(ALL_LANES, joining ? label : (int)pixel.w, leader);
         const int sign = moves ? (label == cluster) - (pixel.w == cluster) : 0;
         const u32 in = __ballot_sync(ALL_LANES, sign > 0), out = __ballot_sync(ALL_LANES, sign < 0);
         joining &= ~in, leaving &= ~out;

@@ -16,6 +16,7 @@ from dxm2vts.ops import cluster_cpu, cuda
 from dxm2vts.ops.cpu import in_parallel
 
 MAX_CLUSTERS = cluster_cpu.NONE
+_STRETCH_TABLE_BYTES = 2**29  # on a GPU at one time
 
 
 class Clustering(NamedTuple):
@@ -57,7 +58,9 @@ def cluster(
     labels = pixels.new_full((count, length), cluster_cpu.NONE)
     tables = pixels.new_zeros((count, capacity, 4), dtype=torch.int64)
     if cuda.uses_cuda(pixels):
-        _cluster_cuda(pixels, starts, limits, passes, labels, tables)
+        group = count if starts is None else _STRETCH_TABLE_BYTES // (len(starts) * capacity * 32)
+        for parts in zip(*(tensor.split(max(group, 1)) for tensor in (pixels, labels, tables)), strict=True):
+            _cluster_cuda(*parts, starts, limits, passes)
     else:
         cuts = np.empty(0, np.int32) if starts is None else starts.numpy()
         arrays = pixels.numpy(), labels.numpy(), tables.numpy()
@@ -70,7 +73,7 @@ def cluster(
 
 
 def _cluster_cuda(
-    pixels: Tensor, starts: Tensor | None, limits: tuple[int, int], passes: int, labels: Tensor, tables: Tensor
+    pixels: Tensor, labels: Tensor, tables: Tensor, starts: Tensor | None, limits: tuple[int, int], passes: int
 ) -> None:
     (count, length), capacity = labels.shape, tables.shape[1]
     sizes = pixels.new_zeros(count, dtype=torch.int32)

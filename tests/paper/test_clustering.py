@@ -30,7 +30,8 @@ CASES = {
     "one pass": (blotches(2, 33, 20), {"passes": 1, "seed": 5}),
     "many clusters": (noise(3, 3, 13, 37), {"passes": 3, "thresholds": (0.12, 0.2), "cap": 255}),
     "full table": (blotches(4, 20, 41, 60), {"passes": 4, "thresholds": (0.1, 0.05), "cap": 5}),
-    "ties and emptied clusters": (noise(5, 3, 24, 9) % 4, {"passes": 5, "thresholds": (1 / 255, 1 / 255)}),
+    "ties, emptied by scan": (noise(262, 3, 6, 9) % 4, {"passes": 5, "thresholds": (1 / 255, 1 / 255)}),
+    "ties, emptied by rows": (noise(139, 3, 6, 9) % 4, {"passes": 5, "thresholds": (1 / 255, 1 / 255)}),
     "extremes": (noise(6, 3, 9, 40) // 128 * 255, {"thresholds": (1, 1.5)}),
     "one pixel": (noise(7, 3, 1, 1), {}),
     "one column": (noise(8, 3, 35, 1), {}),
@@ -62,6 +63,16 @@ def test_labels_and_table_equal_the_reference(backend, case, traversal):
     assert_equals_reference(frame.to(backend), traversal, expected(case, traversal), **settings)
 
 
+@pytest.mark.parametrize("traversal", ["scan", "rows"])
+def test_an_emptied_cluster_leaves_the_table(backend, traversal):
+    case = f"ties, emptied by {traversal}"
+    labels, clusters = expected(case, traversal)
+    options = {"filter_size": 1, "passes": 5, "rgb_threshold": 1 / 255, "hue_threshold": 1 / 255}
+    table = cluster_table(CASES[case][0].to(backend), traversal=traversal, **options)
+    assert len(table) == len(clusters) - 1
+    assert np.array_equal(table.labels.cpu(), np.searchsorted(np.unique(labels), labels))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_drawn_settings_equal_the_reference(backend, seed):
     draw = np.random.default_rng(seed)
@@ -76,11 +87,10 @@ def test_drawn_settings_equal_the_reference(backend, seed):
     assert_equals_reference(frame.to(backend), traversal, cluster_frame(frame, traversal, **settings), **settings)
 
 
-@pytest.mark.parametrize("traversal", ["scan", "hilbert"])
-def test_a_full_size_frame_gets_the_same_table_on_both_paths(cuda_backend, traversal):
+def test_a_full_size_frame_gets_the_same_table_on_both_paths(cuda_backend):
     frame = blotches(9, 576, 720)
-    table = cluster_table(frame.to(cuda_backend), traversal=traversal)
-    wanted = cluster_table(frame, traversal=traversal)
+    table = cluster_table(frame.to(cuda_backend))
+    wanted = cluster_table(frame)
     assert torch.equal(table.labels.cpu(), wanted.labels)
     assert torch.equal(table.sizes.cpu(), wanted.sizes)
 
@@ -108,3 +118,9 @@ def test_smoothing_is_the_rounded_gaussian_and_alike_on_every_device(backend, si
     found = smooth(frames.to(backend, memory_format=torch.channels_last), size, sigma).cpu()
     assert (found - wanted).abs().max() < 0.6
     assert torch.equal(found, smooth(frames, size, sigma))
+
+
+def test_rows_give_the_same_labels_when_memory_allows_one_frame_at_a_time(cuda_backend, monkeypatch):
+    monkeypatch.setattr("dxm2vts.ops.cluster._STRETCH_TABLE_BYTES", 1)
+    frame, settings = CASES["one pass"]
+    assert_equals_reference(frame.to(cuda_backend), "rows", expected("one pass", "rows"), **settings)

@@ -192,3 +192,8 @@ def test_traffic_does_not_grow_with_the_clip(cuda_backend, method, options):
 def test_bad_options_are_refused_by_name(method, options, message):
     with pytest.raises(InputError, match=message):
         list(method.key([speaker([0])], **options))
+
+
+def test_frames_that_change_size_are_refused():
+    with pytest.raises(InputError, match="change size"):
+        list(paper.key([speaker([0]), speaker([0])[..., :40]], traversal="rows"))

@@ -7,7 +7,8 @@
 namespace shim {
 
 // Three characters a parameter: '*' for a pointer, then NumPy's kind and size, or "?0" for anything but a number.
-template <class T, class Value = std::remove_cv_t<std::remove_pointer_t<T>>> SHIM_OWN char* describe(char* text) {
+template <class T, class Value = std::remove_cv_t<std::remove_pointer_t<T>>>
+SHIM_OWN char* describe(char* text) {
     *text++ = std::is_pointer_v<T> ? '*' : ' ';
     if constexpr (std::is_arithmetic_v<Value>) {
         *text++ = std::is_floating_point_v<Value> ? 'f' : std::is_signed_v<Value> ? 'i' : 'u';
@@ -25,8 +26,9 @@ template <class... Ts> const char* signature(void (*)(Ts...)) {
     return text;
 }
 
-template <class... Ts, size_t... I> SHIM_OWN void call(void (*kernel)(Ts...), void** values, std::index_sequence<I...>) {
-    (*static_cast<void (*volatile*)(Ts...)>(&kernel))(*static_cast<Ts*>(values[I])...);  // never inlined, so checked
+template <class... Ts, size_t... I>
+SHIM_OWN void call(void (*volatile kernel)(Ts...), void** values, std::index_sequence<I...>) {
+    kernel(*static_cast<Ts*>(values[I])...);  // Inlined here, the kernel would lose its checks: hence `volatile`.
 }
 template <class... Ts> SHIM_OWN void call(void (*kernel)(Ts...), void** values) {
     call(kernel, values, std::index_sequence_for<Ts...>());
@@ -35,9 +37,9 @@ template <class... Ts> SHIM_OWN void call(void (*kernel)(Ts...), void** values) 
 }  // namespace shim
 
 #define VISIBLE extern "C" __attribute__((visibility("default")))
-#define EXPORT(name)                                                                        \
-    VISIBLE const char* signature_##name() { return shim::signature(device::name); }        \
-    VISIBLE const char* run_##name(const unsigned* shape, int shared, void** values, int count, shim::Region* regions) { \
-        shim::regions = regions, shim::region_count = count;                                \
-        return shim::run([](void** v) SHIM_OWN { shim::call(device::name, v); }, shape, shared, values); \
+#define EXPORT(name)                                                                                             \
+    VISIBLE const char* signature_##name() { return shim::signature(device::name); }                             \
+    VISIBLE const char* run_##name(const unsigned* shape, int shared, void** values, int count, shim::Region* all) { \
+        shim::regions = all, shim::region_count = count;                                                         \
+        return shim::run([](void** v) SHIM_OWN { shim::call(device::name, v); }, shape, shared, values);         \
     }

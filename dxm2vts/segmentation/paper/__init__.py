@@ -47,6 +47,8 @@ def _key(chunks: Iterable[Tensor], hints: Hints, options: PaperOptions) -> Itera
             if options.shot == "speaking":
                 yield chunk[:1], keyer.narrow(chunk[:1])
                 chunk = chunk[1:]
+        if chunk.shape[2:] != keyer.size:
+            raise InputError(f"the frames change size from {tuple(keyer.size)} to {tuple(chunk.shape[2:])}")
         for frames in filter(len, chunk.split(batch_length(chunk))):
             yield frames, keyer.alpha(frames)
 
@@ -55,7 +57,7 @@ class _Keyer:
     """What one clip's first frame settles for the rest."""
 
     def __init__(self, first: Tensor, hints: Hints, options: PaperOptions) -> None:
-        self.options = options
+        self.options, self.size = options, first.shape[2:]
         self.route = plan(first, options)
         self.criteria = Criteria.gather(self._smooth(first)[0], options, hints)
         self.precedent: Precedent | None = None
