@@ -26,7 +26,7 @@ from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.masks.dxm import DxmReader
 from dxm2vts.masks.matte import TRUSTED, Matte
-from dxm2vts.masks.pairing import paired
+from dxm2vts.masks.pairing import check_extent
 from dxm2vts.media.decord_reader import DecordVideo
 from dxm2vts.synthesis import backgrounds as pools
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
@@ -204,7 +204,7 @@ class DamascenedClips(Dataset[Sample]):
 
 def _open(reader: type[media.Video], deinterlace: bool, clip: str, matte: str) -> tuple[media.Video, DxmReader]:
     video, mattes = reader(clip, deinterlace), DxmReader(matte)
-    list(paired([], mattes, video))
+    check_extent(mattes, video)
     return video, mattes
 
 
@@ -226,7 +226,7 @@ def _check_counts(**counts: int | None) -> None:
 
 
 def _is_count(value: object) -> bool:
-    return isinstance(value, int | np.integer) and value > 0
+    return isinstance(value, int | np.integer) and bool(value > 0)
 
 
 def _size(size: int | Sequence[int] | None) -> tuple[int, int] | None:

@@ -21,8 +21,11 @@ def cut_crops(sample: Mapping[str, Any], size: tuple[int, int]) -> dict[str, Any
         raise InputError("expected a sample with a 'crop': give DamascenedClips landmarks=, crop= and no backgrounds")
     result = dict(sample)
     video = result["video"]
-    left, right = result.pop("crop").as_subclass(Tensor).to(video.device).unbind(-2)
-    aspect = torch.as_tensor(result["aspect"]).to(left)[..., None]
+    crop, landmarks, aspect = (
+        torch.as_tensor(value).as_subclass(Tensor).float().to(video.device, non_blocking=True)
+        for value in (result.pop("crop"), result["landmarks"], result["aspect"])
+    )
+    (left, right), aspect = crop.unbind(-2), aspect[..., None]
     across, down = (right - left).unbind(-1)
     width = torch.hypot(across * aspect, down)
     centre, extent = (left + right) / 2, torch.stack([width / aspect, width * size[0] / size[1]], -1)
@@ -33,7 +36,7 @@ def cut_crops(sample: Mapping[str, Any], size: tuple[int, int]) -> dict[str, Any
     alphas = resample(matte.alpha.flatten(0, -3)[:, None], *place)[:, 0].split([len(run) for run in runs])
     runs = tuple(Matte(alpha, run.frame_confidence, run.frame_doubt) for alpha, run in zip(alphas, runs, strict=True))
     result["matte"] = replace(matte, runs=runs) if isinstance(matte, MatteBatch) else runs[0]
-    x, y = ((result["landmarks"].as_subclass(Tensor).to(left) - centre[..., None, :]) / extent[..., None, :]).unbind(-1)
+    x, y = ((landmarks - centre[..., None, :]) / extent[..., None, :]).unbind(-1)
     result["landmarks"] = torch.stack([(x + 0.5) * size[1] - 0.5, (y + 0.5) * size[0] - 0.5], -1)
     result["aspect"] = torch.ones_like(result["aspect"]) if isinstance(result["aspect"], Tensor) else 1.0
     return result
@@ -45,7 +48,7 @@ def resample(frames: Tensor, centre: Tensor, extent: Tensor, size: tuple[int, in
     if not cuda.uses_cuda(frames):  # Finding the part in use would make a GPU wait.
         columns, rows = (_used(weights) for weights in (across, down))
         frames, across, down = frames[..., rows, columns], across[..., columns], down[..., rows]
-    with torch.autocast(frames.device.type, enabled=False):
+    with torch.autocast("cuda" if frames.is_cuda else "cpu", enabled=False):
         result = down[:, None] @ frames.float() @ across[:, None].mT
     return result.round_().clamp_(0, 255).byte() if frames.dtype == torch.uint8 else result.to(frames.dtype)
 

@@ -1,5 +1,6 @@
 """Reading sound, on the clock of the picture."""
 
+import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -20,7 +21,7 @@ from dxm2vts.media.info import MediaInfo, probe
 
 _GAP = 0.05  # Seconds. A smaller step in the timestamps is jitter, and a larger one is a dropout to fill with silence.
 _LONGEST_GAP = 600  # A larger step still is a clock that was reset.
-_RUN_UP = 1.0  # Seconds decoded before a window, for the decoder's and the resampler's state.
+_RUN_UP = 0.05  # Seconds that the resampler is given before a window.
 
 
 class Sound(NamedTuple):
@@ -56,7 +57,7 @@ def read_audio(
 def stream_audio(
     path: PathLike | MediaInfo, rate: int | None = None, mono: bool = False, start: float = 0.0
 ) -> Generator[Sound, None, None]:
-    """The sound from `start` on, in blocks of about a second: at least one, unless the file has no track."""
+    """The sound from `start` on, in short blocks: at least one, unless the file has no track."""
     info, path = (path, path.path) if isinstance(path, MediaInfo) else (None, Path(path))
     with open_input(path) as container:
         stream = sound_stream(container)
@@ -66,16 +67,15 @@ def stream_audio(
         if any(not video.disposition & Disposition.attached_pic for video in container.streams.video):
             info = info or probe(path)
         zero = info.first_frame_time if info else (stream.start_time or 0) * (stream.time_base or 0)
-        if start > 2 * _RUN_UP and _seeks_to_the_sample(container, stream):
-            # Whole seconds keep the resampler's phase, so that a window equals the same stretch of the whole.
-            container.seek(int((int(start - _RUN_UP) + zero) / (stream.time_base or 1)), stream=stream)
-            resume = int(start - _RUN_UP)
-        else:
-            resume = 0
+        # Beginning where samples of both rates coincide keeps the resampler's phase, so windows equal the whole.
+        common = math.gcd(rate, stream.sample_rate)
+        resume = Fraction(max(0, int((start - _RUN_UP) * common)), common)
+        if resume > 1 and _seeks_to_the_sample(container, stream):
+            container.seek(int((zero + resume - Fraction(1, 2)) * stream.sample_rate), stream=stream)
         native = samples_of(container, stream, zero + resume)
-        skip = round(start * rate) - resume * rate
+        skip = round(start * rate) - int(resume * rate)
         resampled = _resampled(native, stream.sample_rate, rate, stream.channels, mono)
-        for block in _joined(_without_first(resampled, skip), rate, 1 if mono else stream.channels):
+        for block in _joined(_without_first(resampled, skip), rate // 8, 1 if mono else stream.channels):
             yield Sound(torch.from_numpy(block), rate)
 
 
@@ -89,13 +89,14 @@ def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction
     rate, channels, layout = stream.sample_rate, stream.channels, stream.layout
     converter, kind = None, None
     position, started = 0, False
+    per_tick, origin = float((stream.time_base or 0) * rate), float(zero * rate)
     for frame in _decoded(container, stream):
         if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
             converter = av.AudioResampler(
                 "fltp", frame.layout if frame.layout.nb_channels == channels else layout, rate
             )
         if frame.pts is not None and stream.time_base is not None:
-            step = round((frame.pts * stream.time_base - zero) * rate) - position
+            step = round(frame.pts * per_tick - origin) - position
             if not started and step < 0:
                 position = step
             elif (_GAP * rate if started else 0) < step < _LONGEST_GAP * rate:
@@ -103,6 +104,9 @@ def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction
                     yield np.zeros((channels, min(step, position + step)), np.float32)
                 position += step
         started = True
+        if position + frame.samples <= 0 and frame.rate == rate:
+            position += frame.samples
+            continue
         for converted in converter.resample(frame):
             block = _planes(converted)
             if position + block.shape[1] > 0:

@@ -72,16 +72,17 @@ class Movie:
     def __init__(self, path: Path, settings: Settings, width: int, height: int) -> None:
         like = settings.like
         self._time_base = like.time_base if like else 1 / settings.rate
+        fine_scale = self._time_base.denominator * math.ceil(10_000 / self._time_base.denominator)
         # Sound that begins before the first frame is kept, and the picture starts that much later.
         lead = like.sound_lead if like and settings.sound is None else Fraction(0)
         if (lead / self._time_base).denominator > 1:
-            self._time_base /= math.ceil(self._time_base * 10_000)
+            self._time_base = Fraction(1, fine_scale)
         self._lead = round(lead / self._time_base)
         self._durations: dict[int, int] = {}
         self._converter = Converter()
         options = {"fflags": "+bitexact"}
         if settings.container in ("mp4", "mov"):  # Edit lists count in the movie's time scale, by default 1 ms.
-            options["movie_timescale"] = str(self._time_base.denominator * math.ceil(self._time_base * 10_000))
+            options["movie_timescale"] = str(fine_scale)
         self._output: OutputContainer = av.open(local_url(path), "w", settings.container, container_options=options)
         self._stream = self._add_picture(settings, width, height)
         self._track: Track | None = None

@@ -78,7 +78,7 @@ def open_writer(
     path = Path(path)
     if not 0 < rate < 100_000:
         raise InputError(f"{path}: the frame rate must be between 0 and 100,000, not {rate}")
-    exact_rate = like.rate if like else Fraction(rate).limit_denominator(1001)
+    exact_rate = like.rate if like else rate if isinstance(rate, Fraction) else Fraction(rate).limit_denominator(1001)
     is_movie = sequence is None and path.suffix.lower() not in IMAGE_SUFFIXES
     if is_movie:
         settings = Settings(container_for(path, encoding, alpha), encoding, alpha, exact_rate, like, sound)

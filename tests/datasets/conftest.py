@@ -5,14 +5,16 @@ import pytest
 import torch
 
 from dxm2vts import Matte, media
-from dxm2vts.demo.files import write_scene, write_studio_clip
 from dxm2vts.masks.fingerprint import fingerprint
-from tests.media.files import encode, numbered
+
+# PyAV is imported inside the fixtures: the GPU check runs tests of this folder without it.
 
 
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory):
     """Drawn people in clips/, of 12, 20 and 9 frames, with true masks/ and landmarks/, and backgrounds/."""
+    from dxm2vts.demo.files import write_scene, write_studio_clip
+
     root = tmp_path_factory.mktemp("studio")
     for seed, (name, frames) in enumerate({"s1/bbaf2n": 12, "s1/lrwp9a": 20, "s2/bbaf2n": 9}.items()):
         footage = write_studio_clip(root / f"clips/{name}.mp4", seed, frames, (96, 128))
@@ -27,6 +29,8 @@ def studio(tmp_path_factory):
 @pytest.fixture(scope="session")
 def counting(tmp_path_factory):
     """A clip of 161 frames whose pictures, alpha and sound all tell the frame's number; 40 to 44 are doubtful."""
+    from tests.media.files import encode, numbered
+
     root = tmp_path_factory.mktemp("counting")
     sound = np.repeat(np.arange(161, dtype=np.float32) / 200, 1920)
     clip = encode(root / "clip.mkv", numbered(161), sound=("flac", sound, 0), g="30", bf="3")

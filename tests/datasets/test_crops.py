@@ -61,16 +61,14 @@ def test_the_crop_is_cut_after_distortion(blob):
     assert spread({"horizontal_blur": 9}) - spread("clean") == pytest.approx(18**2 / 12, rel=0.1)
 
 
-def test_the_batch_route_gives_the_workers_result(blob, backend):
+def test_the_batch_route_gives_the_workers_result(blob):
     wanted = next(iter(DataLoader(mouths(blob, BLACK, recipe=SHAKY), 2)))
     batch = next(iter(DataLoader(mouths(blob), 2)))
-    batch["video"], batch["matte"] = batch["video"].to(backend), batch["matte"].to(backend)
     pool = {wanted["record"][0]["background"]: BLACK}
     batch = cut_crops(Damascene(pool, SHAKY)(batch, record=wanted["record"]), (32, 32))
-    assert batch["video"].device == backend
-    assert difference(batch["video"].cpu(), wanted["video"]).max() <= 2
-    assert torch.equal(batch["matte"].alpha.cpu(), wanted["matte"].alpha)
-    torch.testing.assert_close(batch["landmarks"].cpu(), wanted["landmarks"], atol=0.01, rtol=0)
+    assert difference(batch["video"], wanted["video"]).max() <= 2
+    assert torch.equal(batch["matte"].alpha, wanted["matte"].alpha)
+    torch.testing.assert_close(batch["landmarks"], wanted["landmarks"], atol=0.01, rtol=0)
 
 
 def test_landmark_files_are_found_by_name(studio):

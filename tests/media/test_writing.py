@@ -38,7 +38,9 @@ def onset(path):
                 return frame.time + np.argmax(np.abs(samples) > 0.2) / frame.rate - frame_times(path)[0]
 
 
-@pytest.mark.parametrize("rate", [Fraction(30000, 1001), Fraction(24000, 1001), Fraction(25, 2)])
+@pytest.mark.parametrize(
+    "rate", [Fraction(30000, 1001), Fraction(24000, 1001), Fraction(25, 2), Fraction(10**7, 333667)]
+)
 def test_the_exact_rate_and_count_are_kept(tmp_path, rate):
     written = copy(encode(tmp_path / "in.mp4", numbered(60), rate=rate), tmp_path / "out.mp4")
     media.write_video(tmp_path / "plain.mp4", torch.from_numpy(numbered(60)), rate)

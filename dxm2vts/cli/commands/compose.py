@@ -36,7 +36,6 @@ def compose(
 ) -> None:
     """Put the person of one studio clip into a real scene, with the clip's timing and sound."""
     from dxm2vts import media, synthesis
-    from dxm2vts.cli.sheet import ContactSheet
     from dxm2vts.compose import Doubtful, Output, compose
 
     encoding, values = Encoding(crf, preset, lossless), synthesis.Recipe.load(recipe)
@@ -49,6 +48,8 @@ def compose(
     refuse_overwriting(output, inputs)
     contact_sheet = None
     if sheet:
+        from dxm2vts.cli.sheet import ContactSheet
+
         refuse_overwriting(sheet, inputs)
         if sheet.resolve() == output.resolve():
             raise InputError(f"{sheet}: the contact sheet would overwrite the output")
