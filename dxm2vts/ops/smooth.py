@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dxm2vts.ops import cuda
 from dxm2vts.ops.cpu import in_parallel, inline, kernel
+from dxm2vts.ops.framewise import upload
 
 MAX_SIZE = 31  # one short of a power of two; kernels/smooth.cu sizes its tiles for it
 _TILE = (128, 32)
@@ -23,7 +24,7 @@ def smooth(frames: Tensor, size: int, sigma: float) -> Tensor:
     result = torch.empty_like(planes)
     if cuda.uses_cuda(frames):
         grid = (len(planes), cuda.blocks(width, _TILE[0]), cuda.blocks(height, _TILE[1]))
-        weights = torch.tensor(_weights(size, sigma), dtype=torch.int32).to(frames.device, non_blocking=True)
+        weights = upload(np.array(_weights(size, sigma), np.int32), frames.device)
         cuda.launch("smooth", "smooth", grid, (_TILE[0], 2), planes, weights, size, height, width, result)
     else:
         source, target, taps = planes.numpy(), result.numpy(), tuple(map(np.uint16, _weights(size, sigma)))

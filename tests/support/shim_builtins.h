@@ -144,7 +144,8 @@ inline unsigned __brev(unsigned x) {
 }
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     unsigned result = 0;
-    for (int i = 0; i < 4; i++) result |= (((shim::Word)high << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+    const shim::Word both = (shim::Word)high << 32 | low;
+    for (int i = 0; i < 4; i++) result |= (both >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
     return result;
 }
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {

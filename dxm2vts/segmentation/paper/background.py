@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dxm2vts.errors import InputError
 from dxm2vts.ops.cluster import Clustering, distance
+from dxm2vts.ops.framewise import upload
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.segmentation.paper.options import PaperOptions
 
@@ -29,9 +30,7 @@ class Criteria:
         examples = [torch.tensor([*options.colours, *hints.colours]).view(-1, 3), _colours_at(first, hints.backdrop)]
         if (empty := hints.picture("empty")) is not None:
             examples.append(torch.nn.functional.adaptive_avg_pool2d(empty.float(), _EXAMPLES_A_SIDE).flatten(1).T)
-        colours = (
-            torch.cat([part.to(first.device, torch.float32, non_blocking=True) for part in examples]).round().long()
-        )
+        colours = torch.cat([upload(part.float(), first.device) for part in examples]).round().long()
         names = frozenset(options.background or ["colours" if len(colours) else "size"])
         if "colours" in names and not len(colours):
             raise InputError("background: 'colours' needs example colours, such as colours=[[40, 60, 150]]")
@@ -91,5 +90,5 @@ def _colours_at(frame: Tensor, points: Sequence[Sequence[float]]) -> Tensor:
     for x, y in points:
         if x >= width or y >= height:
             raise InputError(f"hints: the point [{x:g}, {y:g}] is outside the {width}x{height} frame")
-    columns, rows = places.to(frame.device, non_blocking=True).T
+    columns, rows = upload(places, frame.device).T
     return frame[:, rows, columns].T.long()

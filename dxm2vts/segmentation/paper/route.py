@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor
 
 from dxm2vts.ops.cluster import Clustering, cluster
 from dxm2vts.ops.cpu import kernel
+from dxm2vts.ops.framewise import upload
 from dxm2vts.segmentation.paper.options import PaperOptions
 
 
@@ -42,12 +42,7 @@ def plan(frames: Tensor, options: PaperOptions, within: np.ndarray | None = None
         order = np.flatnonzero(within) if order is None else order[within.ravel()[order]]
     if options.traversal == "rows":
         starts = np.cumsum([0, *(np.full(height, width) if within is None else within.sum(1))], dtype=np.int32)
-    return Route(
-        *(
-            None if part is None else torch.from_numpy(part).to(frames.device, non_blocking=True)
-            for part in (order, starts)
-        )
-    )
+    return Route(*(None if part is None else upload(part, frames.device) for part in (order, starts)))
 
 
 def narrow_band(alpha: np.ndarray, width: int) -> np.ndarray:
