@@ -68,8 +68,10 @@ def film(
         cv2.split(layer, [*people[t], alpha[t]])
         studio.shoot(people[t], alpha[t], pictures[t])
         points[t] = landmarks
-    arrays = pictures, alpha, people, points[:, :2].copy(), points[:, 2:].copy()
-    return Footage(*map(torch.from_numpy, arrays), words=script.words)  # type: ignore[misc]
+    eyes, mouth = torch.tensor(points[:, :2]), torch.tensor(points[:, 2:])
+    return Footage(
+        torch.from_numpy(pictures), torch.from_numpy(alpha), torch.from_numpy(people), eyes, mouth, script.words
+    )
 
 
 def studio_clip(

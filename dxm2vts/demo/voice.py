@@ -49,7 +49,8 @@ class Script:
     @staticmethod
     def draw(seed: int, take: int, seconds: float) -> "Script":
         rng = np.random.default_rng([seed, 4, take])
-        words, times, values, now = [], [0.0], [_PHONES[" "][1:]], 0.0
+        words: list[str] = []
+        times, values, now = [0.0], [_PHONES[" "][1:]], 0.0
         while now < seconds or not words:
             words.append(str(rng.choice(list(_DIGITS))))
             for phone in _DIGITS[words[-1]] + " ":

@@ -42,12 +42,15 @@ def clip_confidence(frame_confidence: Tensor, frame_doubt: Tensor) -> float:
 def clip_reason(frame_confidence: Tensor, frame_doubt: Tensor) -> str:
     """Each cause of doubt with its frames, counted from 0, the most doubtful first."""
     confidence, doubt = frame_confidence.numpy(force=True), frame_doubt.numpy(force=True)
-    doubtful = confidence < TRUSTED
-    if not doubtful.any():
-        return WORDS[Doubt.NONE]
-    causes = {cause: doubtful & (doubt == cause) for cause in np.unique(doubt[doubtful]).tolist()}
-    order = sorted(causes, key=lambda cause: (cause == Doubt.NOBODY, confidence[causes[cause]].min()))
-    return "; ".join(_words(cause) + _where(causes[cause]) for cause in order)
+    doubtful, empty = confidence < TRUSTED, doubt == Doubt.NOBODY
+    causes: dict[int, list[range]] = {}
+    for chosen in (doubtful & ~empty, doubtful & empty):
+        edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).tolist()
+        for start, stop in sorted(edges, key=lambda edge: confidence[slice(*edge)].min()):
+            # One event, such as the camera leaving the wall, trips several tests in turn: name the commonest.
+            causes.setdefault(int(np.bincount(doubt[start:stop]).argmax()), []).append(range(start, stop))
+    named = (_words(cause) + (_where(stretches) if len(doubt) > 1 else "") for cause, stretches in causes.items())
+    return "; ".join(named) or WORDS[Doubt.NONE]
 
 
 def _words(cause: int) -> str:
@@ -55,11 +58,9 @@ def _words(cause: int) -> str:
     return WORDS[Doubt(cause)] if cause in WORDS and cause != Doubt.NONE else "the matte is doubtful"
 
 
-def _where(chosen: np.ndarray) -> str:
-    if len(chosen) == 1:
-        return ""
-    stretches = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
-    named = [f"{start}" if stop == start + 1 else f"{start}-{stop - 1}" for start, stop in stretches[:_NAMED_STRETCHES]]
-    others = stretches[_NAMED_STRETCHES:]
-    more = f" and {(others[:, 1] - others[:, 0]).sum()} more" if len(others) else ""
-    return f" in frame{'s' if chosen.sum() > 1 else ''} {', '.join(named)}{more}"
+def _where(stretches: list[range]) -> str:
+    stretches = sorted(stretches, key=lambda frames: frames.start)
+    first, others = stretches[:_NAMED_STRETCHES], stretches[_NAMED_STRETCHES:]
+    named = ", ".join(f"{frames[0]}-{frames[-1]}" if len(frames) > 1 else f"{frames[0]}" for frames in first)
+    more = f" and {sum(map(len, others))} more" if others else ""
+    return f" in frame{'' if named.isdigit() else 's'} {named}{more}"

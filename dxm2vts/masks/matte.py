@@ -134,7 +134,8 @@ class Matte:
         if isinstance(frames, int | Integral):
             first = range(len(self))[frames]
             frames = slice(first, first + 1)
-        return Matte(*(None if field is None else field[frames] for field in self._fields()))
+        fields: list[Any] = [None if field is None else field[frames] for field in self._fields()]
+        return Matte(*fields)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Matte):

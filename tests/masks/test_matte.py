@@ -67,9 +67,10 @@ def test_a_loader_batches_mattes_of_any_kind(matte, workers):
 
 def test_confidence_is_the_worst_stretch_and_the_reason_names_it():
     good = (10, 0.9, Doubt.NONE)
-    matte = judged(good, (5, 0.4, Doubt.CLUTTER), good, (1, 0.25, Doubt.NO_BACKDROP), (2, 0.3, Doubt.CLUTTER))
+    mixed = (1, 0.4, Doubt.LOW_CONTRAST), (2, 0.3, Doubt.CLUTTER)
+    matte = judged(good, (5, 0.4, Doubt.CLUTTER), good, (1, 0.25, Doubt.NO_BACKDROP), good, *mixed)
     assert matte.confidence == 0.25
-    assert matte.reason == f"{WORDS[Doubt.NO_BACKDROP]} in frame 25; {WORDS[Doubt.CLUTTER]} in frames 10-14, 26-27"
+    assert matte.reason == f"{WORDS[Doubt.NO_BACKDROP]} in frame 25; {WORDS[Doubt.CLUTTER]} in frames 10-14, 36-38"
     assert judged((3, 0.1, 200)).reason == "the matte is doubtful in frames 0-2"
     assert judged(*[good, (2, 0.1, Doubt.CLUTTER)] * 100).reason.endswith("142-143 and 176 more")
 

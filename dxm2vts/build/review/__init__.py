@@ -64,6 +64,8 @@ def review(
     )
     with atomic(page) as partial:
         partial.write_text(text, "utf-8", errors="replace")
+    if find is clips_of_build and output is None:
+        Path(folder, manifest.HINTS).mkdir(exist_ok=True)
     if limit is None:
         album.sweep()
     return page, counts

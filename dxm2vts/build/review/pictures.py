@@ -72,7 +72,7 @@ def _draw(clip: Clip) -> tuple[dict[str, bytes], dict[str, Any]]:
         try:
             yield
         except (InputError, OSError, tarfile.TarError) as error:
-            if str(error) not in clip.reason:
+            if not clip.reason.endswith(str(error).rpartition(": ")[2]):
                 facts["notes"].append(str(error))
 
     if clip.mask is not None:

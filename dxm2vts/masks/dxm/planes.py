@@ -201,7 +201,8 @@ def _run_end(rows: np.ndarray, start: int, stop: int, value: int) -> int:
 
 @inline
 def _get(values: np.ndarray, index: int) -> int:
-    return np.int64(values[np.uint64(index)])
+    """An unsigned index spares the test for a negative one, and a signed result keeps the arithmetic whole."""
+    return np.int64(values[np.uint64(index)])  # type: ignore[return-value]
 
 
 def _room(pixels: int) -> int:

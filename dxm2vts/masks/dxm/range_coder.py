@@ -84,4 +84,4 @@ def learn(table: np.ndarray, model: int, code: int) -> None:
 @inline
 def _quotient(dividend: int, divisor: int, most: int) -> int:
     """Within 0 to `most` whatever a damaged stream holds."""
-    return np.int64(min(np.uint64(dividend) // np.uint64(divisor), np.uint64(most)))
+    return np.int64(min(np.uint64(dividend) // np.uint64(divisor), np.uint64(most)))  # type: ignore[return-value]

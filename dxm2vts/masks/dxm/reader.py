@@ -113,9 +113,9 @@ class DxmReader:
         """Each chunk's bytes, and whether it is hard. All are checked before any is decoded."""
         found = []
         with self._open() as file:
-            for number in numbers:
+            for number in numbers.tolist():
                 kind, length, checksum = self._chunks[number].item()
-                file.seek(self._offsets[number])
+                file.seek(int(self._offsets[number]))
                 found.append((file.read(length), bool(kind & Kind.HARD)))
                 self._require(zlib.crc32(found[-1][0]) == checksum, f"the checksum of chunk {number} is wrong")
         return found
