@@ -1,0 +1,145 @@
+"""Reading the score files of Bob, pyeer and Poh."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dxm2vts.errors import InputError
+from dxm2vts.files import PathLike
+from dxm2vts.verification.scores import Identities, Scores
+from dxm2vts.verification.text_table import TextTable
+
+LAYOUTS = ("bob", "csv", "poh", "list", "histogram")
+MOST_HISTOGRAM_SCORES = 200_000_000
+_CLAIMED, _TRUE, _SCORE = "bio_ref_subject_id", "probe_subject_id", "score"
+_PROBE, _ATTACK = "probe_key", "probe_attack_type"
+
+
+class _Codes(dict[str, int]):
+    """Numbers names in order of appearance, whatever blanks surround them."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def __missing__(self, field: str) -> int:
+        name = field.strip()
+        if name not in self:
+            self[name] = len(self.names)
+            self.names.append(name)
+        return self.setdefault(field, self[name])
+
+
+def read_scores(
+    path: PathLike, impostors: PathLike | None = None, *, layout: str | None = None, column: int | None = None
+) -> Scores:
+    """Read a file of all claims, or the client claims from `path` and the impostor claims from `impostors`.
+
+    `layout` is one of LAYOUTS, and is needed only where the file could be several. `column` is the field that holds
+    the score, counted from 1. Distances are read as they stand: see `Scores.negated`.
+    """
+    if layout not in (None, *LAYOUTS):
+        raise InputError(f"unknown score format {layout!r}: choose from {', '.join(LAYOUTS)}")
+    tables = [TextTable(Path(file)) for file in (path, impostors) if file is not None]
+    layout = layout or _recognise(tables)
+    source = " and ".join(str(table.path) for table in tables)
+    if layout not in ("list", "histogram"):
+        return _read_claims(tables, layout, column, source)
+    if len(tables) == 1:
+        raise InputError(f"{path}: a plain list does not say who is an impostor; give their list with --impostors")
+    genuine, impostor = (_read_columns(table, _score_column(table, layout, column), {})[0] for table in tables)
+    return Scores.from_lists(genuine, _expand(tables[1], impostor) if layout == "histogram" else impostor, source)
+
+
+def _recognise(tables: list[TextTable]) -> str:
+    table = tables[-1]
+    if _CLAIMED in _names(table) or _TRUE in _names(table):
+        return "csv"
+    if table.width <= 2:
+        if len(tables) == 2 and all(row[-1].isdigit() for each in tables for row in each.sample):
+            raise InputError(f"{table.path}: whole numbers may be scores or counts; pass --format list or histogram")
+        return "list"
+    could_be_poh = all(table.is_numeric(column) for column in range(2, table.width))
+    if table.width in (4, 5) and not could_be_poh:
+        return "bob"
+    choices = ["bob"] * (table.width in (4, 5)) + ["poh"] * could_be_poh + ["list"]
+    raise InputError(
+        f"{table.path}: {table.width} fields a row do not tell which is which; pass --format {' or '.join(choices)}"
+    )
+
+
+def _names(table: TextTable) -> list[str]:
+    return [name.replace(" ", "_").replace("-", "_") for name in table.header]
+
+
+def _named_column(table: TextTable, name: str) -> int:
+    if (times := _names(table).count(name)) != 1:
+        raise InputError(f"{table.path}: the header needs one column named {name}, and has {times}")
+    return _names(table).index(name)
+
+
+def _score_column(table: TextTable, layout: str, column: int | None) -> int:
+    if column is not None:
+        if not 1 <= column <= table.width:
+            raise InputError(f"{table.path}: there is no column {column} among its {table.width}")
+        return column - 1
+    if layout == "csv" or _SCORE in _names(table):
+        return _named_column(table, _SCORE)
+    if layout == "poh" and table.width > 3:
+        raise InputError(f"{table.path}: columns 3 to {table.width} are experts; choose with --column, twice to fuse")
+    return table.width - 1
+
+
+def _id_columns(table: TextTable, layout: str) -> dict[str, int]:
+    if layout == "csv":
+        optional = [name for name in (_PROBE, _ATTACK) if name in _names(table)]
+        return {name: _named_column(table, name) for name in (_CLAIMED, _TRUE, *optional)}
+    if layout == "poh" and table.width >= 3:
+        return {_TRUE: 0, _CLAIMED: 1}
+    if layout == "bob" and table.width in (4, 5):
+        return {_CLAIMED: 0, _TRUE: table.width - 3, _PROBE: table.width - 2}
+    raise table.fault(0, f"{table.width} fields do not fit the format {layout}")
+
+
+def _read_columns(table: TextTable, score: int, names: dict[int, _Codes]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    if score in names:
+        raise InputError(f"{table.path}: column {score + 1} holds ids or labels, not scores")
+    columns = table.read([score], {column: codes.__getitem__ for column, codes in names.items()})
+    finite = np.isfinite(columns[score])
+    if not finite.all():
+        row = int(finite.argmin())
+        raise table.fault(row, f"the score is {'NaN' if np.isnan(columns[score][row]) else 'infinite'}")
+    return columns[score], columns
+
+
+def _read_claims(tables: list[TextTable], layout: str, column: int | None, source: str) -> Scores:
+    people, probes, attacks = _Codes(), _Codes(), _Codes()
+    codes = {_CLAIMED: people, _TRUE: people, _PROBE: probes, _ATTACK: attacks}
+    parts = []
+    for table in tables:
+        where = _id_columns(table, layout)
+        values, columns = _read_columns(
+            table, _score_column(table, layout, column), {where[n]: codes[n] for n in where}
+        )
+        claimed, true = columns[where[_CLAIMED]], columns[where[_TRUE]]
+        probe = columns[where[_PROBE]] if _PROBE in where else np.full(len(values), probes[""], np.int32)
+        kept = columns[where[_ATTACK]] == attacks[""] if _ATTACK in where else np.ones(len(values), bool)
+        if "" in people and (nameless := kept & ((claimed == people[""]) | (true == people[""]))).any():
+            raise table.fault(int(nameless.argmax()), "an id is missing")
+        if len(tables) == 2 and (misplaced := kept & ((claimed == true) != (table is tables[0]))).any():
+            kind = "client" if table is tables[0] else "impostor"
+            cause = f"the ids do not fit a file of {kind} claims; pass --format list if these fields are not ids"
+            raise table.fault(int(misplaced.argmax()), cause)
+        parts.append([each[kept] for each in (values, claimed, true, probe)])
+    values, claimed, true, probe = map(np.concatenate, zip(*parts, strict=True))
+    if len(tables) == 1 and len(values) and (claimed == true).all():
+        raise InputError(f"{source}: no impostor claims; if they are in another file, give it with --impostors")
+    return Scores(values, claimed == true, Identities(people.names, claimed, true, probes.names, probe), source)
+
+
+def _expand(table: TextTable, counts: np.ndarray) -> np.ndarray:
+    """Row k of a histogram counts the scores equal to k."""
+    if (wrong := (counts < 0) | (counts % 1 != 0)).any():
+        raise table.fault(int(wrong.argmax()), "a histogram's count must be a whole number, 0 or more")
+    if counts.sum() > MOST_HISTOGRAM_SCORES:
+        raise InputError(f"{table.path}: the histogram counts more than {MOST_HISTOGRAM_SCORES:,} scores")
+    return np.repeat(np.arange(len(counts), dtype=np.float64), counts.astype(np.int64))
