@@ -10,7 +10,7 @@ from dxm2vts import demo, synthesis
 from dxm2vts.demo.sheet import caption, tile
 
 SIZE = 576, 720
-SHOTS = [(22, 10, "blue", ("clean", "webcam", "vehicle")), (16, 40, "green", ("handheld", "atm", "paper"))]
+SHOTS = [(22, 10, "blue", ("clean", "webcam", "vehicle")), (16, 32, "green", ("handheld", "atm", "paper"))]
 
 rows = []
 for row, (person, number, colour, recipes) in enumerate(SHOTS):
