@@ -110,7 +110,9 @@ def _from_table(clips: Sequence[Path], path: Path) -> list[dict[str, str]]:
     rows = [(line, row) for line, row in rows if column < len(row) and row[column]]
     first_clip = next(index for index, (_, row) in enumerate(rows) if _key(row[column]) in known)
     width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    header = next((row for _, row in rows[:first_clip] if len(row) >= width and row[0][:1] != "#"), None)
+    above = [row for _, row in rows[:first_clip] if len(row) >= width and row[0][:1] != "#"]
+    # A row that groups columns has gaps. The first cell may be empty in any case: pandas leaves its index unnamed.
+    header = max(above[:2], key=lambda row: len(set(row[1:]) - {""}) == len(row[1:]), default=None)
     if header is None:
         raise InputError(f"{path}: expected a header that names the columns, above line {rows[first_clip][0]}")
     fields = {index: name.lower() for index, name in enumerate(header) if name and index != column}

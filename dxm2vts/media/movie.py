@@ -78,6 +78,7 @@ class Movie:
         if (lead / self._time_base).denominator > 1:
             self._time_base = Fraction(1, fine_scale)
         self._lead = round(lead / self._time_base)
+        self._tick = float(self._time_base)
         self._durations: dict[int, int] = {}
         self._converter = Converter()
         options = {"fflags": "+bitexact"}
@@ -113,8 +114,8 @@ class Movie:
         frame = self._converter.from_rgb(rgb, str(codec.pix_fmt))
         frame.colorspace, frame.color_range = codec.colorspace, codec.color_range
         frame.color_primaries, frame.color_trc = codec.color_primaries, codec.color_trc
-        frame.pts, frame.time_base = self._lead + round(time / self._time_base), self._time_base
-        self._durations[frame.pts] = max(1, round(duration / self._time_base))
+        frame.pts, frame.time_base = self._lead + round(time / self._tick), self._time_base
+        self._durations[frame.pts] = max(1, round(duration / self._tick))
         self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
@@ -133,10 +134,10 @@ class Movie:
         for packet in packets:
             assert packet.pts is not None
             packet.duration = self._durations.pop(packet.pts, packet.duration)
-            self._mux_sound(float(packet.pts * self._time_base))
+            self._mux_sound(packet.pts * self._tick)
             self._output.mux(packet)
 
     def _mux_sound(self, until: float) -> None:
         while self._track and self._sound_time < until and (packet := next(self._track, None)) is not None:
-            self._sound_time = float((packet.pts or 0) * packet.time_base)
+            self._sound_time = (packet.pts or 0) * float(packet.time_base)
             self._output.mux(packet)

@@ -21,6 +21,9 @@ _COPIED = {
     "webm": {"opus", "vorbis"},
 }
 _LOSSLESS = {"mp4": "alac", "mov": "alac", "matroska": "flac", "wav": "pcm_f32le"}
+# Without the tools that swap detail for like-sounding noise, the waveform is about 5 dB truer, and encoding is quicker.
+_AAC_OPTIONS = {"aac_coder": "fast", "aac_pns": "0", "aac_is": "0", "aac_tns": "0"}
+_MOST_CHANNELS = 8  # The limit of FLAC and ALAC; broadcast masters have 16, with the programme first.
 _BITS_A_SAMPLE = 2  # 96 kbit/s for each channel at 48 kHz
 
 Track = Generator[av.Packet | None, None, None]
@@ -74,15 +77,15 @@ def _encoded(
     rates = av.Codec(name, "w").audio_rates or [rate]
     stream = output.add_stream(name, rate=min((r for r in rates if r >= rate), default=max(rates)))
     assert isinstance(stream, av.AudioStream)
-    stream.layout = layout_of(channels)
+    stream.layout = layout_of(channels := min(channels, _MOST_CHANNELS))
     if not lossless:
         stream.bit_rate = _BITS_A_SAMPLE * channels * max(stream.rate, 24_000)
-        stream.options = {"aac_coder": "fast"} if name == "aac" else {}
+        stream.options = dict(_AAC_OPTIONS) if name == "aac" else {}
     yield None
     position = round(start * rate)
     for block in blocks:
         for offset in range(0, block.shape[1], rate):  # A second at a time, to stay in step with the picture.
-            frame = audio_frame(block[:, offset : offset + rate], rate)
+            frame = audio_frame(block[:channels, offset : offset + rate], rate)
             frame.pts, frame.time_base = position, Fraction(1, rate)
             position += frame.samples
             yield from stream.encode(frame)

@@ -19,18 +19,18 @@ _ONE_FRAME_A_PACKET = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vp9
 _INDEXED_FORMATS = {"mov", "matroska", "avi"}
 
 
-def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, trust: bool) -> Iterator[tuple[av.VideoFrame, Stamp]]:
+def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, has_pts: bool) -> Iterator[tuple[av.VideoFrame, Stamp]]:
     """Stamp a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
     step = _usual_ticks(info)
     last, origin = -step, None
     for frame in frames:
         ticks = last + step
-        if trust and frame.pts is not None:
-            if origin is None or frame.pts - origin <= last - step:  # The clock restarts where files were joined.
-                origin = frame.pts - ticks
-            ticks = max(frame.pts - origin, last + 1)
+        if (stored := frame.pts if has_pts else frame.dts) is not None:
+            if origin is None or stored - origin <= last - step:  # The clock restarts where files were joined.
+                origin = stored - ticks
+            ticks = max(stored - origin, last + 1)
         last = ticks
-        yield frame, (ticks, frame.duration if trust and frame.duration > 0 else step)
+        yield frame, (ticks, frame.duration if has_pts and frame.duration > 0 else step)
 
 
 def _usual_ticks(info: MediaInfo) -> int:

@@ -84,6 +84,8 @@ def open_writer(
         settings = Settings(container_for(path, encoding, alpha), encoding, alpha, exact_rate, like, sound)
     else:
         check_still_format(path, sequence or path.suffix, alpha, encoding.lossless)
+    if is_movie and settings.container == "webm" and like and like.aspect != 1:
+        raise InputError(f"{path}: the pixels of {like.path.name} are not square, which .webm would lose; use .mov")
     if sequence is None and path.is_dir():
         raise InputError(f"{path}: is a folder, not a file")
     with atomic(path) as partial, ExitStack() as cleanup:

@@ -31,6 +31,7 @@ def test_a_pattern_names_parts_of_the_path():
     "text",
     [
         TABLE,
+        "clip,values,\n" + TABLE,
         "\ufeff" + TABLE.replace("\n", "\r\n"),
         TABLE.replace(",", ";").replace("; very", ", very"),
         TABLE.replace(",", "\t").replace("\t very", ", very"),

@@ -70,6 +70,12 @@ def test_joined_recordings_play_on_when_their_clock_restarts(tmp_path):
     assert numbers_in(video.take([50, 24, 25])) == [50, 24, 25]
 
 
+def test_frames_dropped_from_a_reordered_avi_do_not_speed_it_up(tmp_path):
+    source = encode(tmp_path / "source.mkv", numbered(50))
+    ffmpeg("-i", source, "-r", "30", "-c:v", "mpeg4", "-bf", "2", tmp_path / "gaps.avi")
+    np.testing.assert_allclose(media.Video(tmp_path / "gaps.avi").times, np.arange(50) / 25, atol=0.04)
+
+
 def test_a_capture_that_begins_inside_a_group_starts_at_its_first_whole_frame(tmp_path):
     whole = encode(tmp_path / "whole.ts", numbered(90), **{"x264-params": "keyint=30:scenecut=0"}).read_bytes()
     (tmp_path / "late.ts").write_bytes(whole[188 * 12 :])

@@ -3,6 +3,7 @@ import os
 import resource
 import signal
 import wave
+from dataclasses import replace
 from fractions import Fraction
 
 import av
@@ -83,6 +84,20 @@ def test_the_beep_stays_on_the_flash(tmp_path, name, codec, picture_start, sound
     for path in (source, written):
         samples, rate = media.read_audio(path)
         assert (samples[0].abs() > 0.2).byte().argmax() / rate == pytest.approx(onset(source), abs=0.003)
+
+
+def test_sixteen_channels_keep_their_first_eight(tmp_path):
+    samples = (torch.arange(16.0)[:, None] / 32).expand(16, 8000)
+    media.write_video(
+        tmp_path / "a.mkv", NOISE, sound=media.Sound(samples, 16_000), encoding=media.Encoding(lossless=True)
+    )
+    assert torch.equal(media.read_audio(tmp_path / "a.mkv").samples, samples[:8])
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".webp", ".bmp", ".ppm"])
+def test_stills_other_than_jpeg_are_lossless(tmp_path, suffix):
+    media.write_image(tmp_path / f"a{suffix}", NOISE[0])
+    assert torch.equal(media.read_image(tmp_path / f"a{suffix}"), NOISE[0])
 
 
 def test_sound_that_the_container_holds_is_copied_bit_for_bit(tmp_path):
@@ -189,6 +204,12 @@ def test_a_refusal_leaves_no_file(tmp_path, name, frames, cause):
     with pytest.raises(InputError, match=cause):
         media.write_video(tmp_path / name, frames)
     assert not list(tmp_path.iterdir())
+
+
+def test_webm_is_refused_where_it_would_lose_the_aspect(tmp_path):
+    wide = replace(media.probe(encode(tmp_path / "in.mp4", numbered(2))), aspect=Fraction(16, 15))
+    with pytest.raises(InputError, match="not square"), media.open_writer(tmp_path / "out.webm", wide):
+        pass
 
 
 def test_a_full_disk_is_an_os_error_and_keeps_the_old_file(tmp_path):
