@@ -1,4 +1,4 @@
-"""The long checks of `dxm2vts build`, on drawn footage. Each prints JSON, and the exit status is 1 if a limit is missed.
+"""The long checks of `dxm2vts build`, on drawn footage. Each prints JSON, and exits with 1 if it misses a limit.
 
 python benchmarks/bulk.py rate | kills | memory | planning
 """

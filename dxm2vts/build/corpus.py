@@ -190,9 +190,7 @@ class _Folders:
         if folder not in self._tails:
             self._tails[folder] = self._by_owner(self._list(folder))
         tails = self._tails[folder]
-        short = {tail: f"{folder}/{stem(file)}{tail}" for tail in tails.get(stem(file), ())}
-        full = {tail: f"{folder}/{file}{tail}" for tail in tails.get(file, ())}
-        return {tail: path for tail, path in short.items() if suffix(stem(tail)) not in MEDIA_SUFFIXES} | full
+        return {tail: f"{folder}/{owner}{tail}" for owner in (stem(file), file) for tail in tails.get(owner, ())}
 
     def _list(self, folder: str) -> set[str]:
         if folder not in self._names:
@@ -212,13 +210,14 @@ class _Folders:
             owner = name
             while owner != (owner := stem(owner)):
                 tails[owner].append(name[len(owner) :])
-                if owner in stems:
+                if owner in stems or suffix(owner) in MEDIA_SUFFIXES:
                     break
         return tails
 
 
 def suffix(name: str) -> str:
-    return name[len(stem(name)) :].lower()
+    ending = name[name.rfind(".") :]
+    return ending.lower() if ending[:1] == "." and "/" not in ending else ""
 
 
 def absolute(path: Path) -> Path:

@@ -103,15 +103,16 @@ class Ledger:
                 self._discard(target)
             staged.replace(target)
 
-    def sweep(self) -> None:
-        """Delete the files of ours that nothing refers to any more."""
+    def sweep(self) -> bool:
+        """Delete the files of ours that nothing refers to any more, and say if there were any."""
         wanted = {name for entry in self.entries.values() for name in entry.files()} | self.shards.keys()
-        for name in self._files.keys() - wanted:
+        for name in (unwanted := self._files.keys() - wanted):
             if self._as_written(name):
                 self._discard(self.folder / name)
                 with suppress(OSError):
                     os.removedirs((self.folder / name).parent)  # Those left empty; ours never is.
             del self._files[name]
+        return bool(unwanted)
 
     def compact(self) -> None:
         with atomic(self._journal) as partial, partial.open("wb") as journal:
@@ -206,4 +207,5 @@ def _line(record: dict[str, Any]) -> bytes:
 
 
 def _entry(table: dict[str, Any]) -> Entry:
-    return Entry(**table | {"made": [Made(**made | {"row": Row(**made["row"])}) for made in table["made"]]})
+    made = [Made(Row(**item.pop("row")), **item) for item in table.pop("made")]
+    return Entry(**table, made=made)

@@ -50,7 +50,7 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
     return Packed(outputs, len(files), sum(path.stat().st_size for path, _ in files.values()))
 
 
-def _files(folder: Path, rows: list[manifest.Row], places: dict[str, Any] | None) -> dict[str, tuple[Path, str]]:
+def _files(folder: Path, rows: list[manifest.Row], places: dict[str, Any] | None) -> dict[str, tuple[Path, Any]]:
     """Name in the pack -> path and checksum."""
     files = {row.mask: (folder / row.mask, row.checksums.get("mask")) for row in rows if row.mask}
     sources = {row.checksums.get("source"): row.source for row in rows}

@@ -20,6 +20,7 @@ from dxm2vts.build.plan import Plan, Replay, make_plan
 from dxm2vts.build.scenery import KINDS, find_scenery
 from dxm2vts.build.settings import Settings
 from dxm2vts.build.splits import assign_splits
+from dxm2vts.build.stamps import content_checks
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
@@ -81,22 +82,26 @@ def build(
     """Make what is missing. `workers` is the number of clips at once: one a core, or with 0, one in this process."""
     with locked(order.output) as ledger:
         setup = replace(order.setup, device=device, work=str(ledger.work))
+        checks = content_checks()
         plan = make_plan(order.corpus, setup, ledger, order.replay)
         recorder = _Recorder(order, setup, ledger, plan)
         manifest.write_description(order.output, _description(order))
         if plan.jobs:
             count = usable_cores() if workers is None else workers
-            results = run_locally(setup, plan.jobs, count) if ray is None else run_on_ray(setup, plan.jobs, ray)
-            with recorder.publishing(), closing(results), progress(len(plan.jobs)) as advance:
-                for result in results:
-                    recorder.take(result)
-                    advance(1)
+            with recorder.publishing(), progress(len(plan.jobs)) as advance:
+                if ray is None:
+                    results = run_locally(setup, plan.jobs, count, advance)
+                else:
+                    results = run_on_ray(setup, plan.jobs, ray, advance)
+                with closing(results):
+                    for result in results:
+                        recorder.take(result)
         rows = recorder.publish()
         if (surplus := _surplus(ledger, plan, prune)) and not prune:
             recorder.notes[f"{surplus} earlier outputs are no longer asked for; --prune deletes them"] = None
         shards.sweep_shards(ledger)
-        ledger.sweep()
-        ledger.compact()
+        if ledger.sweep() or plan.jobs or prune or content_checks() != checks:
+            ledger.compact()
     return Report(rows, recorder.built, problems(order, plan), notes(order) + list(recorder.notes))
 
 

@@ -2,7 +2,7 @@
 
 import os
 import tarfile
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from dxm2vts.build.jobs import Result
@@ -33,21 +33,30 @@ def commit_shard(ledger: Ledger, shard: str, kept: list[Entry], results: list[Re
     files = {entry.mask: staged[entry.mask] for entry in entries if entry.mask is not None and entry.mask in staged}
     if names and (any(name in staged for name in names) or set(names) != old):
         path = ledger.work / Path(shard).name
-        with path.open("wb") as file:
-            previous = tarfile.open(ledger.folder / shard) if old else nullcontext()  # noqa: SIM115
-            with previous as before, tarfile.open(fileobj=file, mode="w") as tar:
-                places = {member.name: member for member in before or ()}
-                for name in names:
-                    header = tarfile.TarInfo(name)
-                    header.size = staged[name][1][0] if name in staged else places[name].size
-                    with staged[name][0].open("rb") if name in staged else before.extractfile(places[name]) as content:  # type: ignore[union-attr]
-                        tar.addfile(header, content)
-            file.flush()
-            os.fsync(file.fileno())
+        _write(path, names, {name: file for name, (file, _) in staged.items()}, ledger.folder / shard)
         files[shard] = path, stamp(str(path), ours=True)
     ledger.commit(entries, files, {shard: names})
     if not names:
         del ledger.shards[shard]
+
+
+def _write(path: Path, names: list[str], new: dict[str, Path], old: Path) -> None:
+    """The headers hold no times or owners, so that equal builds give equal bytes."""
+    with path.open("wb") as file, ExitStack() as stack:
+        if not new.keys() >= set(names):
+            before = stack.enter_context(tarfile.open(old))
+            places = {member.name: member for member in before}
+        with tarfile.open(fileobj=file, mode="w") as tar:
+            for name in names:
+                if name in new:
+                    header = tarfile.TarInfo(name)
+                    header.size = new[name].stat().st_size
+                    with new[name].open("rb") as content:
+                        tar.addfile(header, content)
+                else:
+                    tar.addfile(places[name], before.extractfile(places[name]))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def entries_by_shard(ledger: Ledger) -> dict[str, dict[str, Entry]]:

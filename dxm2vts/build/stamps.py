@@ -29,6 +29,12 @@ def matches(path: str, known: Stamp, *, ours: bool = False) -> bool:
     return True
 
 
+def content_checks() -> int:
+    """Grows whenever a file's time was not enough to go by, and so whenever a stamp may have taken a new one."""
+    calls = _remembered.cache_info()
+    return calls.hits + calls.misses
+
+
 def checksum(path: str | Path) -> str:
     """The SHA-256 of a file, or of the names and contents in a folder."""
     path = Path(path)

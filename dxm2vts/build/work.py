@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from dxm2vts.ops.device import choose_device
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.synthesis import Record
 
+Progress = Callable[[float], None]  # told what share of the clip is done
 BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
 LONG_SECONDS = 20
 LONG_BACKGROUND_FRAMES = 400
@@ -61,11 +62,11 @@ class Worker:
         self._batch: int | None = None
         self._slots, self._turns, self._shrinking = slots, threading.Semaphore(slots), threading.Lock()
 
-    def run(self, job: Job) -> Result:
+    def run(self, job: Job, progress: Progress = lambda share: None) -> Result:
         """A fault of this clip's is recorded in the result; one that would fail every clip is raised."""
         folder = Path(tempfile.mkdtemp(dir=self._setup.work))
         try:
-            return self._make(job, folder)
+            return self._make(job, folder, progress)
         except Exception as error:
             shutil.rmtree(folder, ignore_errors=True)
             if any(getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for cause in _causes(error)):
@@ -77,14 +78,15 @@ class Worker:
     def _open(self, job: Job) -> media.Video:
         return media.Video(job.source.path, self._settings.deinterlace)
 
-    def _make(self, job: Job, folder: Path) -> Result:
+    def _make(self, job: Job, folder: Path, progress: Progress) -> Result:
         # Stamped before they are read, so that the next run notices a change made meanwhile.
         inputs = {role: job.known.get(role) or stamp(path) for role, path in job.source.inputs.items()}
         result = Result(Entry(job.source.name, inputs, self._settings.keying, job.mask, [*job.kept]), folder=folder)
         video = self._open(job)
         made = {variant: self._draw(job, variant, video.info, result) for variant in job.variants}
+        attempt = partial(self._compose, job, video, made, folder, progress)
         try:
-            outcome, status = self._compose_in_memory_at_hand(job, video, made, folder), "done"
+            outcome, status = self._shrinking_to_fit(attempt, video.info, folder), "done"
         except Doubtful as doubtful:
             outcome, status = doubtful.outcome, "doubtful"
         if job.own_mask is None:
@@ -159,13 +161,15 @@ class Worker:
             result.notes.append(f"{job.source.name}: fits its mask, but is not the very file that the pack was made of")
         return record
 
-    def _compose_in_memory_at_hand(self, job: Job, video: media.Video, made: dict[int, Made], folder: Path) -> Outcome:
+    def _shrinking_to_fit(
+        self, attempt: Callable[[int | None], Outcome], info: media.MediaInfo, folder: Path
+    ) -> Outcome:
         """Where the GPU's memory runs out, halve the batch, and then run fewer jobs at once."""
         while True:
             with self._turns:
                 batch, slots = self._batch, self._slots
                 try:
-                    return self._compose(job, video, made, folder, batch)
+                    return attempt(batch)
                 except (torch.OutOfMemoryError, MemoryError) as error:  # CuPy's is a MemoryError.
                     if batch == 1 and slots == 1:
                         raise InputError("one frame at a time needs more memory than there is") from error
@@ -173,23 +177,30 @@ class Worker:
                 shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
             with self._shrinking:
                 if (batch, slots) == (self._batch, self._slots):  # Or another thread has just done so.
-                    self._budget //= 2
-                    self._pool.budget = self._budget
+                    self._budget = max(self._budget // 2, BACKGROUND_BYTES // 8)
                     if batch == 1:
                         self._turns.acquire()
                         self._slots -= 1
                     else:
-                        self._batch = max(1, (batch or media.chunk_length(video.info.width, video.info.height)) // 2)
+                        self._batch = max(1, (batch or media.chunk_length(info.width, info.height)) // 2)
             torch.cuda.empty_cache()
 
-    def _compose(self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, batch: int | None) -> Outcome:
+    def _compose(
+        self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, progress: Progress, batch: int | None
+    ) -> Outcome:
         settings, inputs, info = self._settings, job.source.inputs, video.info
         long = info.duration > LONG_SECONDS
         # A long clip plays its background once or goes back and forth; keeping more of it would only fill memory.
         most = LONG_BACKGROUND_FRAMES * 3 * info.width * info.height if long else sys.maxsize
         self._pool.budget = min(self._budget, most)
         outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
-        mask = job.own_mask or inputs.get("mask")
+        mask, done = job.own_mask or inputs.get("mask"), 0
+
+        def advance(frames: int) -> None:
+            nonlocal done
+            done += frames
+            progress(min(1, done / info.frames))
+
         return compose(
             video,
             outputs,
@@ -202,6 +213,7 @@ class Worker:
             # x264's result depends on its threads, so their number must follow from the clip alone.
             encoding=settings.encoding(threads=4 if long else 1),
             chunk_length=batch,
+            progress=advance,
         )
 
     def _output(self, path: Path, record: Record) -> Output:
@@ -223,7 +235,7 @@ class Worker:
             row.sidecars.append(name)
         if row.member is not None:
             (folder / members(row)[-1]).write_bytes(manifest.row_line(row))
-        for name in members(row) or (row.output, *row.sidecars):
+        for name in members(row) or (job.file(self._settings, variant), *row.sidecars):
             _stage(result, folder, name)
 
     def _reason(self, job: Job, folder: Path, error: Exception) -> str:

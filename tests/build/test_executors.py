@@ -1,11 +1,12 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import psutil
 import pytest
 
 from dxm2vts.build import run
-from dxm2vts.build.executors import local
+from dxm2vts.build.executors import dispatch
 from dxm2vts.build.executors.cluster import gpu_share
 from dxm2vts.errors import InputError
 from tests.build import local_ray
@@ -19,7 +20,8 @@ from dxm2vts.build.jobs import failed
 class Worker:
     def __init__(self, setup, device, slots):
         self.setup, self.device = setup, device
-    def run(self, job):
+    def run(self, job, progress):
+        progress(0.5)
         time.sleep(0.15)
         if job.source.name == "poison.mp4":
             os._exit(139)
@@ -47,13 +49,16 @@ def test_every_gpu_gets_work(pretend):
 
 def test_a_clip_that_crashes_its_worker_fails_alone(pretend):
     (pretend.corpus / "poison.mp4").touch()
-    reasons = {row.source: row.reason for row in run.build(pretend.order(), device="cpu", workers=8).rows}
+    steps = []
+    report = run.build(pretend.order(), device="cpu", workers=8, progress=lambda total: nullcontext(steps.append))
+    assert sum(steps) == 5 and max(steps) == 0.5
+    reasons = {row.source: row.reason for row in report.rows}
     assert reasons.pop("poison.mp4") == "the worker died 3 times on this clip (exit status 139)"
     assert list(reasons.values()) == ["cpu"] * 4
 
 
 def test_workers_that_cannot_start_stop_the_build(lab, monkeypatch):
-    monkeypatch.setitem(local.WORKER_ENVIRONMENT, "PYTHONIOENCODING", "no such codec")
+    monkeypatch.setitem(dispatch.ENVIRONMENT, "PYTHONIOENCODING", "no such codec")
     with pytest.raises(InputError, match="die while starting"):
         run.build(lab.order(), workers=1)
 
@@ -78,7 +83,9 @@ def test_ray_gives_the_same_dataset_though_a_worker_is_killed(lab, reference, mo
         wait_for(lambda: list(lab.out.glob(".dxm2vts/work/*")), build)
 
         def busy():
-            return [worker for worker in psutil.Process(head.pid).children(True) if "ray::_run" in worker.cmdline()]
+            return [
+                worker for worker in psutil.Process(head.pid).children(True) if "ray::Server.run" in worker.cmdline()
+            ]
 
         wait_for(busy, build)[0].kill()
         said = build.communicate()[0]

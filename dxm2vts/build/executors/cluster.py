@@ -1,25 +1,24 @@
-"""Jobs on a Ray cluster whose nodes all see the sources, the backgrounds and the output under the same paths."""
+"""Jobs on a Ray cluster whose nodes all see the sources, the backgrounds and the output under the same paths.
 
-import itertools
+Workers are actors, not tasks: each keeps its GPU, its kernels and its decoded backgrounds from job to job.
+"""
+
 import logging
 import os
 from collections.abc import Generator, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Future
+from typing import Any
 
-from dxm2vts.build.executors.local import WORKER_ENVIRONMENT
-from dxm2vts.build.jobs import TRIES, Job, Result, Setup, crashed
+from dxm2vts.build.executors.dispatch import ENVIRONMENT, Advance, Message, Process, Ready, Reply, Site, dispatch
+from dxm2vts.build.executors.serve import Server
+from dxm2vts.build.jobs import Job, Result, Setup
 from dxm2vts.errors import InputError
 
-if TYPE_CHECKING:
-    from dxm2vts.build.work import Worker
-
-MAX_JOBS_PER_GPU = 8  # Each is a process with its own CUDA context.
-_workers: dict[str, "Worker"] = {}  # Ray reuses its processes, so the backgrounds stay decoded from job to job.
+MAX_WORKERS_PER_GPU = 8  # Each is a process with its own CUDA context.
 
 
-def run_on_ray(setup: Setup, jobs: Sequence[Job], address: str) -> Generator[Result, None, None]:
-    """Uses the caller's connection if there is one. Ray runs a job again if its worker or node dies."""
+def run_on_ray(setup: Setup, jobs: Sequence[Job], address: str, advance: Advance) -> Generator[Result, None, None]:
+    """Uses the caller's connection if there is one."""
     try:
         import ray
     except ImportError:
@@ -30,36 +29,11 @@ def run_on_ray(setup: Setup, jobs: Sequence[Job], address: str) -> Generator[Res
             ray.init(address, include_dashboard=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"--ray {address}: {str(error).splitlines()[0]}") from error
-    running: dict[Any, Job] = {}
     try:
-        task = ray.remote(max_calls=0)(_run).options(  # Ray would otherwise end a GPU task's process after one job.
-            num_gpus=gpu_share(setup.device, ray.cluster_resources()),
-            max_retries=TRIES - 1,
-            runtime_env={"env_vars": WORKER_ENVIRONMENT},
-        )
-        shared, waiting = [ray.put(setup)], iter(jobs)  # In a list, so that it is fetched once a process.
-        while True:
-            room = 2 * int(ray.cluster_resources().get("CPU", 0)) + 8 - len(running)
-            running |= {task.remote(shared, job): job for job in itertools.islice(waiting, max(room, 0))}
-            if not running:
-                return
-            ready = ray.wait(list(running))[0][0]
-            job = running.pop(ready)
-            try:
-                result = ray.get(ready)
-            except ray.exceptions.RayTaskError as error:
-                if isinstance(error.cause, InputError | OSError):
-                    raise error.cause from None
-                raise
-            except ray.exceptions.RayError as error:
-                result = crashed(setup, job, type(error).__name__)
-            yield result
+        yield from dispatch(_Cluster(ray, setup), setup, jobs, advance)
     finally:
         if connects:
             ray.shutdown()
-        else:
-            for unfinished in running:
-                ray.cancel(unfinished, force=True)
 
 
 def gpu_share(device: str, resources: dict[str, float]) -> float:
@@ -70,19 +44,38 @@ def gpu_share(device: str, resources: dict[str, float]) -> float:
         raise InputError("device cuda: the Ray cluster has no GPU")
     if device == "cpu" or not gpus:
         return 0
-    return 1 / min(MAX_JOBS_PER_GPU, max(1, resources.get("CPU", 0) // gpus))
+    return 1 / min(MAX_WORKERS_PER_GPU, max(1, resources.get("CPU", 0) // gpus))
 
 
-def _run(shared: list[Any], job: Job) -> Result:
-    import ray
+class _Cluster(Site):
+    def __init__(self, ray: Any, setup: Setup) -> None:
+        resources = ray.cluster_resources()
+        share = gpu_share(setup.device, resources)
+        self._ray, self._setup = ray, ray.put(setup)
+        self._room = round(resources["GPU"] / share if share else resources.get("CPU", 0))
+        self._actor = ray.remote(num_cpus=1, num_gpus=share, runtime_env={"env_vars": ENVIRONMENT})(Server)
 
-    from dxm2vts.build.work import Worker, devices, use_threads
+    def start(self, index: int, reply: Reply) -> Process:
+        return _Actor(self._ray, self._actor.remote(), self._setup, reply)
 
-    if (key := shared[0].hex()) not in _workers:
-        setup = ray.get(shared[0])
-        if not Path(setup.work).is_dir():
-            raise InputError(f"a Ray node cannot see {setup.work}: every node needs the same shared folders")
-        use_threads(1)
-        _workers.clear()
-        _workers[key] = Worker(setup, devices(setup.device)[0])
-    return _workers[key].run(job)
+    def wanted(self, ready: list[Ready]) -> int:
+        # Those that do not fit wait: they take up new nodes, and an autoscaler sees the demand.
+        return max(self._room, len(ready) + len(ready) // 4 + 1)
+
+
+class _Actor(Process):
+    def __init__(self, ray: Any, handle: Any, setup: Any, reply: Reply) -> None:
+        self._ray, self._handle, self._reply, self._cause = ray, handle, reply, ""
+        handle.start.remote(setup).future().add_done_callback(self._answered)
+
+    def send(self, job: Job) -> None:
+        self._handle.run.remote(job).future().add_done_callback(self._answered)
+
+    def stop(self) -> str:
+        self._ray.kill(self._handle)
+        return self._cause
+
+    def _answered(self, future: Future[Message]) -> None:
+        if (error := future.exception()) is not None:
+            self._cause = str(error).strip().splitlines()[-1][:200]
+        self._reply(None if error is not None else future.result())

@@ -125,9 +125,9 @@ def _progress(total: int) -> Iterator[Callable[[float], None]]:
     def log(amount: float) -> None:
         nonlocal done, logged
         done += amount
-        if (now := time.monotonic()) - logged > _LOG_SECONDS:
+        if (now := time.monotonic()) - logged > _LOG_SECONDS and done > 0:
             logged, left = now, timedelta(seconds=round((now - began) * (total - done) / done))
-            typer.echo(f"{done:.0f} of {total} clips, {left} left", err=True)
+            typer.echo(f"{int(done)} of {total} clips, {left} left", err=True)
 
     yield log
 
