@@ -37,6 +37,8 @@ def gaussian_taps(sigmas: np.ndarray, axis: int) -> np.ndarray:
     """Taps for Gaussians along x (`axis` 0) or y (1), cut at three sigmas."""
     steps = np.arange(math.ceil(3 * sigmas.max()) + 1)
     weights = np.exp(-0.5 * (steps / np.maximum(sigmas, 1e-3)[:, None]) ** 2) * (steps <= np.ceil(3 * sigmas)[:, None])
+    slight = sigmas < 0.6  # Samples of so narrow a bell miss its spread, which three taps can have exactly.
+    weights[slight] = (steps == 0) + (steps == 1) * (sigmas[slight] ** 2 / (2 - 2 * sigmas[slight] ** 2))[:, None]
     weights[:, 0] /= 2
     taps = np.zeros((*weights.shape, 3), float32)
     taps[..., axis], taps[..., 2] = steps, weights / (2 * weights.sum(1, keepdims=True))
@@ -122,7 +124,9 @@ def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out:
         while used and weights[n, used - 1] == 0:
             used -= 1
         own = weights[n, :used]
-        start = weights.dtype.type(128 + min(used // 2, 64) if fixed else 0)  # Each product is rounded down.
+        start = weights.dtype.type(
+            128 + min(int(np.count_nonzero(own)) // 2, 64) if fixed else 0
+        )  # Each product is rounded down.
         for channel in range(channels):
             for y in range(-2 * reach_y, height):
                 source = frames[n, channel, min(max(y + reach_y, 0), height - 1)]

@@ -12,13 +12,17 @@ from dxm2vts.ops.cpu import in_parallel, inline
 
 _BLOCK = (32, 8)
 
+# Glibc hands memory back to the system once twice the largest block ever freed lies idle, and each frame would then
+# fault its temporaries in again. Freeing one large block, never touched, raises that limit to its greatest.
+np.empty(31 << 20, np.uint8)
+
 
 def upload(table: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """`table` on `device`. Through pinned memory, the copy does not wait for the work that is queued."""
     tensor = table.contiguous() if isinstance(table, Tensor) else torch.from_numpy(np.ascontiguousarray(table))
-    if tensor.device != device:
-        tensor = (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
-    return tensor
+    if tensor.device.type == "cpu" and device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=device.type != "cpu")
 
 
 def empty_like(frames: Tensor) -> Tensor:

@@ -17,7 +17,8 @@ def resize(frames: Tensor, size: Sequence[int]) -> Tensor:
     if [height, width] == list(size):
         return frames
     if frames.dtype == torch.uint8 and cuda.uses_cuda(frames):
-        return _interpolate(frames.float(), size).add_(0.5).byte().contiguous()
+        across = _interpolate(frames.float(), (height, size[1])).add_(0.5).floor_()  # The CPU rounds here too.
+        return _interpolate(across, size).add_(0.5).byte().contiguous()
     if frames.dtype != torch.uint8 or channels != 3:
         return _interpolate(frames, size).contiguous()
     source, out = frames.numpy(), np.empty((count, 3, *size), np.uint8)

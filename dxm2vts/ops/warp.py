@@ -14,7 +14,8 @@ def views(matrices: np.ndarray, edges: np.ndarray | float = 0) -> np.ndarray:
     """The table of views for `matrices` (..., 2 or 3, 3) and `edges` (..., 4): margin x, margin y, slope and curve.
 
     Reading stops the margins short of the frame's edges, and repeats what is there. At a distance d past a side it
-    also moves up by d * (slope + d * curve), which carries a shoulder on, outwards and down.
+    also moves up by d * (slope + d * curve), which carries a shoulder on, outwards and down. At d past the top, what
+    repeats is narrowed by d * (3 * slope + 8 * d * curve) on either side, which rounds off a head.
     """
     table = np.empty((*matrices.shape[:-2], _VIEW_LENGTH), np.float32)
     table[..., :3], table[..., 3:6], table[..., 6:] = matrices[..., 0, :], matrices[..., 1, :], edges
@@ -37,23 +38,34 @@ def place(person: Tensor, alpha: Tensor, background: Tensor, table: np.ndarray) 
 
 def warp_labels(labels: Tensor, table: np.ndarray) -> Tensor:
     """`labels` (N, C, H, W) of any type through their views, each pixel taking its nearest."""
-    x, y = _positions(framewise.upload(table, labels.device), *labels.shape[2:])
-    index = ((y + 0.5).long() * labels.shape[3] + (x + 0.5).long()).flatten(1)[:, None]
-    return labels.flatten(2).gather(2, index.expand(-1, labels.shape[1], -1)).view(labels.shape)
+    height, width = labels.shape[2:]
+    x, y, left, right = _positions(framewise.upload(table, labels.device), height, width)
+    row = (y + 0.5).long() * width
+
+    def nearest(column: Tensor) -> Tensor:
+        index = (row + (column + 0.5).long()).flatten(1)[:, None]
+        return labels.flatten(2).gather(2, index.expand(-1, labels.shape[1], -1)).view(labels.shape)
+
+    return nearest(x) * (nearest(left).bool() & nearest(right).bool())
 
 
-def _positions(table: Tensor, height: int, width: int) -> tuple[Tensor, Tensor]:
+def _positions(table: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
+    """Where each pixel is read, and the columns either side of that in which the person must be too."""
     a, b, c, d, e, f, margin_x, margin_y, slope, curve = table[:, :, None, None].unbind(1)
     columns, rows = torch.arange(width, device=table.device), torch.arange(height, device=table.device)[:, None]
     x = a * columns + (b * rows + c)
     inside = x.clamp(margin_x, width - 1 - margin_x)
     past = (x - inside).abs()
-    y = d * columns + (e * rows + f) - past * (slope + past * curve)
-    return inside, y.clamp(margin_y, height - 1 - margin_y)
+    y = d * columns + (e * rows + f)
+    above = (margin_y - y).clamp(min=0)
+    y = y - past * (slope + past * curve)
+    narrowing = above * (3 * slope + 8 * above * curve)
+    sides = ((inside + sign * narrowing).clamp(margin_x, width - 1 - margin_x) for sign in (-1, 1))
+    return inside, y.clamp(margin_y, height - 1 - margin_y), *sides
 
 
 def _sample(frames: Tensor, table: Tensor) -> Tensor:
     height, width = frames.shape[2:]
-    x, y = _positions(table, height, width)
+    x, y, _, _ = _positions(table, height, width)
     grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], -1)
     return torch.nn.functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)

@@ -83,7 +83,9 @@ class BackgroundPool:
         else:
             found = self._fitted((name, size, record["aspect"], device), set(numbers))
             frames = [found[number] for number in numbers]
-        return frames[0][None] if len(frames) == 1 else torch.stack(frames)
+        if len(frames) == 1:
+            return frames[0][None]
+        return torch.from_numpy(np.stack([f.numpy() for f in frames])) if device.type == "cpu" else torch.stack(frames)
 
     def _find(self, name: str) -> Scenery:
         if name not in self._scenery:
@@ -112,7 +114,8 @@ class BackgroundPool:
     def _to_read(self, fit: _Fit, missing: set[int]) -> tuple[int, int]:
         """The first gap in the cache that holds `missing` frames.
 
-        Every read starts decoding at a keyframe, so one that continues a stretch, either way, doubles it.
+        Every read starts decoding at a keyframe, so one that continues a stretch, either way, doubles it. One that
+        jumps takes all from keyframe to keyframe, while there is room for the whole background.
         """
         name, (height, width), _, _ = fit
         most = min(_MAX_READ_AHEAD, self.budget // (12 * height * width))
@@ -125,7 +128,18 @@ class BackgroundPool:
         stop = max(number for number in missing if number < reach) + 1
         ahead = min(stretch(start - 1, -1, most, cached=True), len(self._scenery[name]) - stop)
         behind = min(stretch(stop, 1, most, cached=True), start)
+        scenery = self._scenery[name]
+        if start and not (ahead or behind) and self._has_room_for_all(fit):
+            first, last = scenery.between_keyframes(start, stop)
+            behind, ahead = start - first, last - stop
         return start - stretch(start - 1, -1, behind, cached=False), stop + stretch(stop, 1, ahead, cached=False)
+
+    def _has_room_for_all(self, fit: _Fit) -> bool:
+        name, (height, width), _, _ = fit
+        count, each = len(self._scenery[name]), 3 * height * width
+        if count * each > self.budget:
+            return False
+        return each * sum(not self._cache.has(fit, number) for number in range(count)) <= self.budget - self.held
 
 
 class _Cache:

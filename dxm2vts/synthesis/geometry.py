@@ -123,7 +123,8 @@ def motion(record: Mapping[str, Any], table: Mapping[str, Any]) -> np.ndarray:
         for order in range(1, 48):
             power = -power @ change
             logarithm += power / order
-        return np.array(_in_pixels({**record, "aspect": 1}, *logarithm[:2].flat, 0))
+        (a, b, c), (d, e, f), _ = logarithm
+        return np.array(_in_pixels({**record, "aspect": 1}, a, b, c, d, e, f, 0))
     growth, turn = math.log1p(table.get("scale", 0)), math.radians(table.get("rotation", 0))
     shift, angle = table.get("shift", 0), math.radians(table.get("angle", 0))
     x, y = round(shift * math.cos(angle), 9) * record["aspect"], round(-shift * math.sin(angle), 9)

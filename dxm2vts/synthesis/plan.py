@@ -18,7 +18,7 @@ from dxm2vts.synthesis.record import Record
 
 # Video often has blank strips along its edges, so the body's cut can lie this share of the frame inside them.
 _MARGIN_X, _MARGIN_Y = 0.022, 0.004
-_SHOULDER_SLOPE, _SHOULDER_RADIUS = 0.5, 0.06  # the radius as a share of the height
+_SHOULDER_SLOPE, _SHOULDER_RADIUS = 0.5, 0.09  # the radius as a share of the height
 _TAP_SPACING = 1.75  # pixels between the samples of the longest curved streak
 
 
@@ -107,7 +107,9 @@ class Plan:
         if self._any("affine_blur"):
             yield from _motion_blur(self._motions("affine_blur"), self._size)
         if self._any("resolution", "noise", "jpeg_quality"):
-            sizes = self._each(lambda record: [max(1, round(n * value(record, "resolution"))) for n in self._size])
+            sizes = self._each(
+                lambda record: [min(n, max(2, round(n * value(record, "resolution")))) for n in self._size]
+            )
             tables = (sizes, self._keys("noise"), self._column("noise"), self._column("jpeg_quality").round())
             yield Pass(_record, tables, np.ones(len(sizes), bool))
         if self._any("salt_and_pepper"):
@@ -145,12 +147,12 @@ def _gaussian(sigmas: np.ndarray) -> list[Pass]:
 
 def _streaks(streaks: np.ndarray) -> Iterator[Pass]:
     if streaks.any():
-        yield Pass(blur.convolve, (blur.streak_taps(np.ascontiguousarray(streaks)),), streaks.any(1))
+        yield Pass(blur.convolve, (blur.streak_taps(np.ascontiguousarray(streaks)),), np.asarray(streaks.any(1)))
 
 
 def _motion_blur(motions: np.ndarray, size: list[int]) -> Iterator[Pass]:
     """A shift is one convolution. Other motions take n passes of three samples, which sum 3**n along every path."""
-    curved = motions[:, :2, :2].any((1, 2))
+    curved = np.asarray(motions[:, :2, :2].any((1, 2)))
     yield from _streaks(motions[:, :2, 2] * ~curved[:, None])
     if curved.any():
         samples = np.maximum(geometry.longest_streak(motions, size) / _TAP_SPACING, 3)

@@ -52,7 +52,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "handheld": {
         **_SCALED,
-        "scale": [0.9, 1.1],
+        "scale": [0.82, 1],
         "rotation": [-5, 5],
         "shift_x": [-0.08, 0.08],
         "match_light": [0.5, 0.9],
@@ -75,7 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "vehicle": {
         **_SCALED,
-        "scale": [0.9, 1.1],
+        "scale": [0.88, 1.05],
         "rotation": [-3, 3],
         "shift_x": [-0.12, 0.12],
         "match_light": [0.6, 1],

@@ -63,6 +63,13 @@ class Scenery:
             moments = np.where(moments < end, moments, turn - (moments - end))
         return edges.searchsorted(moments, "right") - 1
 
+    def between_keyframes(self, start: int, stop: int) -> tuple[int, int]:
+        """The frames around `start` to `stop` that are decoded along with them, or could not be without them."""
+        if isinstance(self.source, Tensor):
+            return start, stop
+        keyframes = np.append(self._video._timeline.keyframes, len(self))
+        return int(keyframes[keyframes <= start][-1]), int(keyframes[keyframes >= stop][0])
+
     def fitted(self, start: int, stop: int, size: Sequence[int], aspect: float) -> Iterator[Tensor]:
         """Frames `start` to `stop`, each (3, H, W) in memory of its own."""
         if isinstance(self.source, Tensor):

@@ -41,9 +41,12 @@ def _by_frame(label: Tensor, tail: tuple[int, ...], records: Sequence[Record], t
     count, length = times.shape
     changing = any(camera_moves(record) and value(record, "tracking") < 1 for record in records)
     frames, rows = length if changing else 1, label.shape[: label.ndim - len(tail)].numel()
-    if rows % (count * frames):
+    lead = tuple(n for n in (count, frames) if n > 1)
+    found = tuple(n for n in label.shape[: label.ndim - len(tail)] if n > 1)[: len(lead)]
+    # Boxes can only be a flat list.
+    if rows % (count * frames) or (rows and found != lead and not isinstance(label, BoundingBoxes)):
         raise InputError(
-            f"{type(label).__name__}: expected the same number for each of {count} clips"
+            f"{type(label).__name__}: expected a set for each of {count} clips"
             + (f" and, since the camera moves, for each of their {length} frames" if changing else "")
             + f", got {tuple(label.shape)}"
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_unflatten
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
 
@@ -24,6 +24,8 @@ class Sample:
     """`clips` is always (B, T, C, H, W); `batched` says whether the caller's picture had the B."""
 
     def __init__(self, given: Any, channels: tuple[int, ...]) -> None:
+        self.leaves: list[Any]
+        self._structure: TreeSpec | None
         self.leaves, self._structure = ([given], None) if isinstance(given, Tensor) else tree_flatten(given)
         self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
         self._place = self._find_picture()
