@@ -1,4 +1,4 @@
-"""Seconds for each method to run the Lausanne protocol on 2,360 drawn 720x576 stills, reading and registration included.
+"""Seconds for each method to run the Lausanne protocol on 2,360 drawn 720x576 stills, from files to result.
 
 python benchmarks/verification_lausanne.py SCRATCH [METHOD ...] [--protocol II] [--device cuda]
 

@@ -30,17 +30,15 @@ def bob(genuine: np.ndarray, impostor: np.ndarray) -> float:
 def report(job: Callable[[np.ndarray, np.ndarray], float]) -> None:
     generator = np.random.default_rng(0)
     genuine, impostor = generator.normal(3, 1, GENUINE), generator.normal(0, 1, IMPOSTOR)
-    eer = job(genuine[:1000], impostor[:1000])  # Imports and compiles.
+    job(genuine[:1000], impostor[:1000])  # Imports and compiles.
     wall, cpu = [], []
     for _ in range(RUNS):
         start = time.perf_counter(), time.process_time()
         eer = job(genuine, impostor)
         wall.append(time.perf_counter() - start[0])
         cpu.append(time.process_time() - start[1])
-    spread = f"{min(wall):.2f} to {max(wall):.2f}"
-    print(
-        f"{job.__name__}: {statistics.median(wall):.2f} s ({spread}), {statistics.median(cpu):.2f} s of CPU, EER {eer:.6f}"
-    )
+    seconds = f"{statistics.median(wall):.2f} s ({min(wall):.2f} to {max(wall):.2f})"
+    print(f"{job.__name__}: {seconds}, {statistics.median(cpu):.2f} s of CPU, EER {eer:.6f}", flush=True)
 
 
 def main() -> None:

@@ -1,16 +1,37 @@
-"""A rough place for the head, from its outline against a plain backdrop."""
+"""A rough place for the head: from a face detector, or from its outline against a plain backdrop."""
 
 import torch
 import torch.nn.functional as F
+from skimage.data import lbp_frontal_face_cascade_filename
+from skimage.feature import Cascade
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from dxm2vts.verification.photometric import grey
 from dxm2vts.verification.poses import FACE_HEIGHT, shrink, upright
 
+_DETECTOR_ROWS = 128
 _ROWS = 96
 _WIDEST_HEAD = 0.62  # Of the picture's width. A wider one is a picture already cut to the face.
 
 
-def rough_poses(pictures: Tensor) -> tuple[Tensor, Tensor]:
+def detected_poses(pictures: Tensor) -> tuple[Tensor, Tensor]:
+    """Poses (N, 2, 3) of the largest faces that scikit-image's LBP cascade finds, and whether it finds any."""
+    small = shrink(grey(pictures)[:, None], pictures.shape[-2] / _DETECTOR_ROWS)
+    rows, columns = small.shape[-2:]
+    margin = rows // 8  # The detector's window is wider than a face.
+    cascade, boxes = Cascade(lbp_frontal_face_cascade_filename()), []
+    for picture in F.pad(small, (margin,) * 4, mode="replicate")[:, 0].cpu().numpy():
+        # It merges overlapping boxes in the order found, which threads would make unrepeatable.
+        with threadpool_limits(1, "openmp"):
+            found = cascade.detect_multi_scale(picture, 1.15, 1, (24, 24), picture.shape, min_neighbor_number=3)
+        boxes.append(max(((box["width"], box["c"], box["r"]) for box in found), default=(0, 0, 0)))
+    side, left, top = torch.tensor(boxes).T.to(small)
+    x, y = left - margin + 0.5 * side - columns / 2, top - margin + 0.48 * side - rows / 2
+    return upright(x / rows, y / rows, 0.86 * side / rows), side > 0
+
+
+def outlined_poses(pictures: Tensor) -> tuple[Tensor, Tensor]:
     """Poses (N, 2, 3) of the heads in uint8 (N, 3, H, W), and whether each stands clear of a backdrop at all."""
     small = shrink(pictures.float(), pictures.shape[-2] / _ROWS)
     rows, columns = small.shape[-2:]

@@ -1,32 +1,18 @@
-"""Finding the face without eye marks, by matching a generic face that is learnt from the training pictures."""
+"""Finding faces without eye marks, by a generic face that is learnt from the training pictures."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from dxm2vts.verification.head import rough_poses
-from dxm2vts.verification.photometric import grey, standardise
-from dxm2vts.verification.poses import FACE_HEIGHT, face_width, sample, shrink, upright, whole_picture
+from dxm2vts.verification.face_search import Likeness, Search, View, around, mean_face, robust_correlation
+from dxm2vts.verification.head import detected_poses, outlined_poses
+from dxm2vts.verification.poses import face_width, shrink, whole_picture
 
-# Built from a generic face (h, w), a likeness rates standardised candidates (..., h, w), with differences of about 1.
-Likeness = Callable[[Tensor], Callable[[Tensor], Tensor]]
-_Size = tuple[int, int]
-
-_COARSE, _FINE = (16, 12), (28, 24)
-# Only the inner part of a face is compared, since the rest shows the background: its scale, and how far down it lies.
-_INNER, _INNER_DROP = 0.8, 0.08
-_PEAKS = 4
 _THUMBNAIL_ROWS = 192
-_CANDIDATES_AT_ONCE = 4096
-_TRIALS = 20
-# The largest change in a round: shift in face widths, then logarithm of scale, rotation and stretch.
-_REACH = (0.08, 0.08, 0.1, 0.12, 0.03)
-# The size compared, the share of the reach, and the number of poses followed.
-_ROUNDS = ((_COARSE, 1, 4), (_COARSE, 0.7, 4), (_FINE, 0.5, 2), (_FINE, 0.35, 1), (_FINE, 0.25, 1), (_FINE, 0.15, 1))
-_RELUCTANCE = 0.5  # To faces of another size or tilt than usual.
-_OUTLIER = 1.5
+_SURVEYED = 20
+_CUT_FACE = 0.62  # A face wider than this share of its picture is taken to be cut out already.
 
 
 def thumbnails(pictures: Tensor) -> Tensor:
@@ -34,119 +20,49 @@ def thumbnails(pictures: Tensor) -> Tensor:
     return shrink(pictures.float(), pictures.shape[2] / _THUMBNAIL_ROWS).round_().to(torch.uint8)
 
 
-def robust_correlation(generic: Tensor) -> Callable[[Tensor], Tensor]:
-    """The mean of max(0, 1 - (r / d)^2) over the residuals r, so that a pixel far off costs no more than a miss."""
-    return lambda candidates: 1 - (candidates - generic).square_().clamp_(max=_OUTLIER**2).mean((-2, -1)) / _OUTLIER**2
-
-
 class Registration:
-    """Calling it on uint8 (N, 3, H, W) gives their poses. Each picture's depends on itself and on training alone."""
+    """Learns from batches of studio pictures, uint8 (N, 3, H, W), how large faces are and what they look like."""
 
-    def __init__(self, training: Sequence[Tensor], likeness: Likeness = robust_correlation) -> None:
-        """`training` is batches of studio pictures."""
-        poses, found = (torch.cat(parts) for parts in zip(*map(rough_poses, training), strict=True))
-        # Without a backdrop around the heads, the pictures are taken to be cut to the face already.
-        self._usual = poses[found].median(dim=0).values if found.float().mean() > 0.5 else None
-        self._likeness = likeness
-        views = [_View(pictures, self._usual) for pictures in training]
-        self._learn_generic_face(views, [view.rough for view in views])
+    def __init__(self, training: Sequence[Tensor]) -> None:
+        surveyed = _survey(training)
+        self._usual = torch.cat([pose for _, pose in surveyed]).median(dim=0).values if surveyed else None
+        views = [self._view(pictures) for pictures in training]
         # The mean of roughly placed faces is blurred; that of faces aligned to it is sharper.
-        self._learn_generic_face(views, [self._search(view, view.near_rough()) for view in views])
+        if surveyed:
+            rough = mean_face([self._view(picture) for picture, _ in surveyed], [pose[None] for _, pose in surveyed])
+        else:
+            rough = mean_face(views, [view.usual.expand(view.count, 1, 2, 3) for view in views])
+        aligned = [self._poses(*pair, Search(rough)) for pair in zip(training, views, strict=True)]
+        self._generic = mean_face(views, aligned)
 
     @property
     def pictures_are_cut(self) -> bool:
         return self._usual is None
 
-    def __call__(self, pictures: Tensor) -> Tensor:
-        view = _View(pictures, self._usual)
-        return self._search(view, torch.cat([view.near_rough(), view.elsewhere(self._generic[_COARSE])], dim=1))[:, 0]
+    def __call__(self, pictures: Tensor, likeness: Likeness = robust_correlation) -> Tensor:
+        """The poses (N, 2, 3). Each picture's depends on itself and on training alone."""
+        return self._poses(pictures, self._view(pictures), Search(self._generic, likeness))[:, 0]
 
-    def _learn_generic_face(self, views: list["_View"], poses: list[Tensor]) -> None:
-        self._generic = {}
-        for size in (_COARSE, _FINE):
-            faces = torch.cat([view.faces(pose, size) for view, pose in zip(views, poses, strict=True)])
-            self._generic[size] = standardise(faces.mean((0, 1)))
-        self._rate = {size: self._likeness(generic) for size, generic in self._generic.items()}
+    def _view(self, pictures: Tensor) -> View:
+        return View(pictures, whole_picture(pictures)[0] if self._usual is None else self._usual)
 
-    def _search(self, view: "_View", starts: Tensor) -> Tensor:
-        """Follow the best starts through quasi-random changes of shrinking size, to one pose each: (N, 1, 2, 3)."""
-        sobol = torch.quasirandom.SobolEngine(len(_REACH), scramble=True, seed=0)
-        poses, ratings = starts, self._ratings(view, starts, _COARSE)
-        for size, step, followed in _ROUNDS:
-            poses = poses.take_along_dim(ratings.topk(followed).indices[..., None, None], dim=1)
-            changes = F.pad((2 * sobol.draw(_TRIALS) - 1) * torch.tensor(_REACH) * step, (0, 0, 1, 0))
-            trials = poses[:, :, None] @ _as_matrices(changes).to(poses)
-            ratings, best = self._ratings(view, trials.flatten(1, 2), size).view(trials.shape[:3]).max(dim=2)
-            poses = trials.take_along_dim(best[..., None, None, None], dim=2)[:, :, 0]
-        return poses
-
-    def _ratings(self, view: "_View", poses: Tensor, size: _Size) -> Tensor:
-        parts = poses.split(max(1, _CANDIDATES_AT_ONCE // len(poses)), dim=1)
-        likeness = torch.cat([self._rate[size](view.faces(part, size)) for part in parts], dim=1)
-        oddness = ((poses - view.usual)[..., :2] / view.usual.diagonal()[:, None]).square().sum((2, 3)) / 2
-        return likeness - _RELUCTANCE * oddness
+    def _poses(self, pictures: Tensor, view: View, search: Search) -> Tensor:
+        usual = view.usual.expand(view.count, 1, 2, 3)
+        if self.pictures_are_cut:
+            return search(view, around(usual))
+        outlined, found = outlined_poses(pictures)
+        plausible = found & ((face_width(outlined) / face_width(view.usual)).log().abs() < 0.3)
+        rough = torch.where(plausible[:, None, None, None], outlined[:, None], usual)
+        return search(view, torch.cat([around(rough), view.promising(search.generic)], dim=1))
 
 
-def _as_matrices(changes: Tensor) -> Tensor:
-    x, y, scale, angle, stretch = changes.unbind(1)
-    wide, tall, zero = (scale + stretch).exp(), (scale - stretch).exp(), torch.zeros_like(x)
-    rows = [wide * angle.cos(), -tall * angle.sin(), x, wide * angle.sin(), tall * angle.cos(), y, zero, zero, zero + 1]
-    return torch.stack(rows, dim=1).view(-1, 3, 3)
-
-
-class _View:
-    """Pictures as the search sees them: in local contrast, and as small as the faces sampled from them."""
-
-    def __init__(self, pictures: Tensor, usual: Tensor | None) -> None:
-        count, _, height, width = pictures.shape
-        self._aspect, self._is_cut = width / height, usual is None
-        self.usual = whole_picture(pictures)[0] if usual is None else usual
-        self._width = float(face_width(self.usual))
-        self.rough = self.usual.expand(count, 1, 2, 3)
-        if not self._is_cut:
-            outlined, found = rough_poses(pictures)
-            plausible = found & ((face_width(outlined) / self._width).log().abs() < 0.4)
-            self.rough = torch.where(plausible[:, None, None], outlined, self.usual)[:, None]
-        fine = shrink(grey(pictures)[:, None], self._width * height / _FINE[1])
-        self._levels = {_FINE: _local_contrast(fine), _COARSE: _local_contrast(shrink(fine, _FINE[1] / _COARSE[1]))}
-
-    def faces(self, poses: Tensor, size: _Size) -> Tensor:
-        inner = poses @ poses.new_tensor([[_INNER, 0, 0], [0, _INNER, _INNER_DROP], [0, 0, 1]])
-        return standardise(sample(self._levels[size], inner, size, self._aspect)[:, 0])
-
-    def near_rough(self) -> Tensor:
-        steps, none = torch.tensor([0, -0.07, 0.07, -0.14, 0.14]), torch.zeros(1)
-        changes = torch.cartesian_prod(steps, steps[:3], none, torch.tensor([0, -0.15, 0.15]), none)
-        return self.rough @ _as_matrices(changes).to(self.rough)
-
-    def elsewhere(self, generic: Tensor) -> Tensor:
-        """Upright poses of about the usual size, where the picture correlates best with the coarse generic face."""
-        poses = [self.usual.expand_as(self.rough)]
-        for width in () if self._is_cut else (self._width * 1.17**step for step in range(-2, 3)):
-            rows = max(_PEAKS, round(_COARSE[0] / (_INNER * FACE_HEIGHT * width)))
-            columns = max(_PEAKS, round(_COARSE[1] * self._aspect / (_INNER * width)))
-            scaled = F.interpolate(self._levels[_COARSE], (rows, columns), mode="bilinear")
-            peaks = _correlation(scaled, generic).flatten(1).topk(_PEAKS).indices
-            x, y = (peaks % (columns + 1) / columns - 0.5) * self._aspect, peaks // (columns + 1) / rows - 0.5
-            poses.append(upright(x, y - _INNER_DROP * width, torch.full_like(x, width)))
-        return torch.cat(poses, dim=1)
-
-
-def _correlation(pictures: Tensor, pattern: Tensor) -> Tensor:
-    """With the centre of `pattern`, whose sides are even, at each corner of a pixel: one row and one column more."""
-    (rows, columns), (down, across) = pictures.shape[-2:], pattern.shape
-    size = [-(-length // 16) * 16 for length in (rows + down, columns + across)]
-    full = torch.fft.irfft2(torch.fft.rfft2(pictures, size) * torch.fft.rfft2(pattern.flip(0, 1), size), size)
-    return full[..., down // 2 - 1 : down // 2 + rows, across // 2 - 1 : across // 2 + columns]
-
-
-def _local_contrast(pictures: Tensor) -> Tensor:
-    """Makes eyes, nose and mouth count as much as hair and outline, whatever the light."""
-    detail = pictures - _local_mean(pictures)
-    return detail * (_local_mean(detail.square()) + 0.03**2).rsqrt()
-
-
-def _local_mean(pictures: Tensor) -> Tensor:
-    for side in (7, 5):
-        pictures = F.avg_pool2d(pictures, side, stride=1, padding=side // 2, count_include_pad=False)
-    return pictures
+def _survey(training: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+    """Some training pictures, each with a rough pose. None if the faces fill them, or mostly cannot be found."""
+    pictures = [picture[None] for batch in training for picture in batch]
+    pictures = pictures[:: math.ceil(len(pictures) / _SURVEYED)]
+    for locate in (detected_poses, outlined_poses):
+        located = [(picture, pose) for picture in pictures for pose, found in [locate(picture)] if found]
+        if len(located) > len(pictures) / 2:
+            shares = torch.cat([face_width(pose) * picture.shape[2] / picture.shape[3] for picture, pose in located])
+            return located if shares.median() < _CUT_FACE else []
+    return []

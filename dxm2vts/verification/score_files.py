@@ -13,6 +13,7 @@ LAYOUTS = ("bob", "csv", "poh", "list", "histogram")
 MOST_HISTOGRAM_SCORES = 200_000_000
 _CLAIMED, _TRUE, _SCORE = "bio_ref_subject_id", "probe_subject_id", "score"
 _PROBE, _ATTACK = "probe_key", "probe_attack_type"
+_ALSO_KNOWN_AS = {"claimed_id": _CLAIMED, "true_id": _TRUE, "real_id": _TRUE, "probe_label": _PROBE}
 
 
 class _Codes(dict[str, int]):
@@ -52,7 +53,7 @@ def read_scores(
 
 def _recognise(tables: list[TextTable]) -> str:
     table = tables[-1]
-    if _CLAIMED in _names(table) or _TRUE in _names(table):
+    if {_CLAIMED, _TRUE} <= {*_names(table)}:
         return "csv"
     if table.width <= 2:
         if len(tables) == 2 and all(row[-1].isdigit() for each in tables for row in each.sample):
@@ -68,7 +69,8 @@ def _recognise(tables: list[TextTable]) -> str:
 
 
 def _names(table: TextTable) -> list[str]:
-    return [name.replace(" ", "_").replace("-", "_") for name in table.header]
+    names = (name.replace(" ", "_").replace("-", "_") for name in table.header)
+    return [_ALSO_KNOWN_AS.get(name, name) for name in names]
 
 
 def _named_column(table: TextTable, name: str) -> int:
@@ -82,8 +84,10 @@ def _score_column(table: TextTable, layout: str, column: int | None) -> int:
         if not 1 <= column <= table.width:
             raise InputError(f"{table.path}: there is no column {column} among its {table.width}")
         return column - 1
-    if layout == "csv" or _SCORE in _names(table):
+    if _SCORE in _names(table):
         return _named_column(table, _SCORE)
+    if layout == "csv":
+        raise InputError(f"{table.path}: the header needs one column named {_SCORE}; or choose one with --column")
     if layout == "poh" and table.width > 3:
         raise InputError(f"{table.path}: columns 3 to {table.width} are experts; choose with --column, twice to fuse")
     return table.width - 1

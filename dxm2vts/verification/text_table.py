@@ -42,11 +42,11 @@ class TextTable:
         self.sample = rows[self._first_row :]
         if not self.sample:
             raise InputError(f"{path}: holds no rows of numbers")
-        self.width = max((len(_without_empty_end(row)) for row in self.sample[:1] + self._headers(rows)), default=0)
-        self.header = [name.lower() for row in self._headers(rows) for name in row]
-
-    def _headers(self, rows: list[list[str]]) -> list[list[str]]:
-        return [row for row in rows[: self._first_row][-1:] if len(row) == len(self.sample[0]) and any(row[1:] or row)]
+        fields = len(self.sample[0])
+        # Titles and rows of units may be as wide as the header, but are no fuller.
+        above = [row for row in rows[: self._first_row] if len(row) == fields and any(row[1:] or row)]
+        self.header = [name.lower() for name in min(above, key=lambda row: row.count(""), default=[])]
+        self.width = max(len(_without_empty_end(row)) for row in (self.header, *self.sample) if len(row) in (0, fields))
 
     def is_numeric(self, column: int) -> bool:
         return all(is_number(row[column]) for row in self.sample if column < len(row))

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from dxm2vts.errors import InputError
 from dxm2vts.verification import poses
+from dxm2vts.verification.face_search import Likeness
 from dxm2vts.verification.methods.base import Method
 from dxm2vts.verification.pictures import Batch
-from dxm2vts.verification.registration import Likeness, Registration, thumbnails
+from dxm2vts.verification.registration import Registration, thumbnails
 
 REGISTRATIONS = ("auto", "eyes", "none")
 
@@ -23,12 +24,9 @@ class Verifier:
         """Automatic registration learns its generic face from the `studio` pictures, which must be training ones."""
         if registration not in REGISTRATIONS:
             raise InputError(f"unknown registration {registration!r}: choose from {', '.join(REGISTRATIONS)}")
-        self._methods, self._registration = methods, registration
-        self._searches: dict[Likeness, Registration] = {}
-        if registration == "auto":
-            training = [thumbnails(batch.frames) for batch in studio]
-            likenesses = {method.likeness for method in methods.values()}
-            self._searches = {likeness: Registration(training, likeness) for likeness in likenesses}
+        self._methods, self._has_eyes = methods, registration == "eyes"
+        self._search = Registration([thumbnails(batch.frames) for batch in studio]) if registration == "auto" else None
+        self._cuts_out = self._has_eyes or (self._search is not None and not self._search.pictures_are_cut)
 
     def enrol(self, batches: Iterable[Batch], clients: Sequence[str]) -> None:
         """Replace the models by those of these training pictures."""
@@ -50,21 +48,16 @@ class Verifier:
         small = cache(lambda: thumbnails(batch.frames))
 
         @cache
-        def cut(search: Registration | None, size: tuple[int, int]) -> Tensor:
-            if search:
-                found = search(small())
-            elif self._registration == "eyes":
+        def cut(likeness: Likeness, size: tuple[int, int], oval: bool) -> Tensor:
+            if self._search:
+                found = self._search(small(), likeness)
+            elif self._has_eyes:
                 found = poses.from_eyes(torch.tensor(batch.eyes).float(), batch.frames.shape[2:]).to(
                     batch.frames.device
                 )
             else:
                 found = poses.whole_picture(batch.frames, size)
-            return poses.cut_faces(batch.frames, found, size)
+            faces = poses.cut_faces(batch.frames, found, size)
+            return poses.within_oval(faces) if oval and self._cuts_out else faces
 
-        faces = {}
-        for name, method in self._methods.items():
-            search = self._searches.get(method.likeness)
-            faces[name] = cut(search, tuple(method.size))
-            if method.oval and (self._registration == "eyes" or (search and not search.pictures_are_cut)):
-                faces[name] = poses.within_oval(faces[name])
-        return faces
+        return {name: cut(method.likeness, tuple(method.size), method.oval) for name, method in self._methods.items()}

@@ -27,7 +27,7 @@ def files(tmp_path):
 
 
 def test_json_without_loading_torch(files):
-    script = "import sys; from dxm2vts.cli import app; app(sys.argv[1:], standalone_mode=False); assert 'torch' not in sys.modules"
+    script = "import sys; sys.modules['torch'] = None; from dxm2vts.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "evaluate", *files, "--json"], capture_output=True, check=True)
     result = json.loads(done.stdout)
     rates = {

@@ -11,6 +11,7 @@ TABLES = {
     "bob4": [[c, t, f"x{n}", s] for n, (c, t, s) in enumerate(CLAIMS)],
     "bob5": [[c, "m", t, f"x{n}", s] for n, (c, t, s) in enumerate(CLAIMS)],
     "csv": [["score", "probe_subject_id", "bio_ref_subject_id"], *([s, t, c] for c, t, s in CLAIMS)],
+    "named": [["true_id", "claimed_id", "probe", "score"], *([t, c, "x", s] for c, t, s in CLAIMS)],
     "poh": [[t, c, s] for c, t, s in CLAIMS],
 }
 

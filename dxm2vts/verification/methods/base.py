@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dxm2vts.verification import photometric
+from dxm2vts.verification.face_search import Likeness, robust_correlation
 from dxm2vts.verification.poses import FACE_SIZE
-from dxm2vts.verification.registration import Likeness, robust_correlation
 
 
 class Method(ABC):

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dxm2vts.verification.face_search import Likeness
 from dxm2vts.verification.methods.base import GreyMethod, best_per_client, with_mirror_images
-from dxm2vts.verification.registration import Likeness
 
 BLOCK = 2
 CONTRAST = 0.5
