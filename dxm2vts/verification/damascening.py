@@ -45,7 +45,7 @@ class Damascener:
 
     def mattes(self, batch: Batch) -> list[Matte | None]:
         files = (self._matte_files.get(picture) for picture in batch.pictures)
-        return [file and Matte.load(file).to(batch.frames.device) for file in files]
+        return [Matte.load(file).to(batch.frames.device) if file else None for file in files]
 
     def __call__(
         self,

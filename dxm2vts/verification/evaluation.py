@@ -58,7 +58,7 @@ class ClientScale:
         counts = np.bincount(claimed, minlength=len(who.people)).clip(min=1)
         means = np.bincount(claimed, values, len(counts)) / counts
         deviations = np.sqrt(np.bincount(claimed, (values - means[claimed]) ** 2, len(counts)) / counts)
-        varied = np.flatnonzero(deviations > 1e-12 * np.abs(means))
+        varied = np.flatnonzero(deviations > 1e-12 * np.abs(means)).tolist()
         self._scales = {who.people[person]: (float(means[person]), float(deviations[person])) for person in varied}
 
     def standardise(self, scores: Scores) -> Scores:

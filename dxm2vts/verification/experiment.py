@@ -70,7 +70,8 @@ class Experiment:
     def train(self, training: Iterable[Batch], evaluation: Iterable[Batch]) -> dict[str, Scores]:
         """Enrol the clients, train the fusion, and give the evaluation scores. A picture may come several times."""
         self.verifier.enrol(training, self.protocol.clients)
-        probes, parts = [], []
+        probes: list[Picture] = []
+        parts = []
         for batch in evaluation:
             probes += batch.pictures
             parts.append(self.verifier.score(batch))
@@ -124,7 +125,7 @@ def _against_cohort(matrix: np.ndarray) -> np.ndarray:
 
 def _by_name(methods: MethodLike | Sequence[MethodLike], normalisation: str | None) -> tuple[dict[str, Method], bool]:
     """The methods under names fit for files, and whether they are to be fused."""
-    wanted = list(methods) if isinstance(methods, list | tuple) else [methods]
+    wanted: list[Any] = list(methods) if isinstance(methods, list | tuple) else [methods]
     experts = [each for each in wanted if not (isinstance(each, str) and each.lower() == FUSION)]
     fuses = len(experts) < len(wanted)
     named: dict[str, Method] = {}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class TextTable:
         """The columns `numbers` as float64, and the columns `names` as the codes that their functions give."""
         fields = len(self.sample[0])
         kinds = ["f8" if column in numbers else "i4" if column in names else "U1" for column in range(fields)]
-        converters: dict[int, Any] = dict(names)
+        converters: dict[int | str, Any] = dict(names.items())
         if self._has_decimal_commas(numbers):
             converters |= dict.fromkeys(numbers, lambda field: float(field.replace(",", ".")))
         with self._lines() as (lines, line_number):
@@ -96,7 +96,7 @@ class TextTable:
             raise InputError(f"{self.path}: the comma in {with_comma[0]} may mark decimals or thousands; use a point")
         return bool(with_comma) and not any("." in field for field in fields)
 
-    def _open(self) -> Any:
+    def _open(self) -> TextIO:
         return self.path.open(encoding="utf-8-sig", errors="surrogateescape")
 
     @contextmanager

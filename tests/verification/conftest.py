@@ -3,10 +3,13 @@ import colorsys
 import cv2
 import pytest
 
-from dxm2vts.demo import film
-from dxm2vts.demo.files import write_scene
+from dxm2vts.demo import film, scene
 
 PEOPLE, TAKES, SIZE = 12, 5, (128, 160)
+
+
+def save(path, frame):
+    cv2.imwrite(str(path), frame.flip(0).permute(1, 2, 0).numpy())
 
 
 @pytest.fixture(scope="session")
@@ -19,8 +22,9 @@ def corpus(tmp_path_factory):
             (root / kind / f"p{person}").mkdir(parents=True)
         for take in range(TAKES):
             still = film(person, 1, SIZE, take=take, backdrop=colour)
-            cv2.imwrite(str(root / f"faces/p{person}/{take}.ppm"), still.frames[0].flip(0).permute(1, 2, 0).numpy())
+            save(root / f"faces/p{person}/{take}.ppm", still.frames[0])
             (root / f"eyes/p{person}/{take}.pos").write_text(" ".join(map(str, still.eyes.flatten().tolist())))
+    (root / "backgrounds").mkdir()
     for seed in range(6):
-        write_scene(root / "backgrounds" / f"{seed}.png", seed, size=SIZE)
+        save(root / "backgrounds" / f"{seed}.png", scene(seed, 1, SIZE)[0])
     return root

@@ -81,9 +81,10 @@ def _read(files: list[Path], impostors: list[Path], layout: str | None, columns:
 
     if impostors and len(impostors) != len(files):
         raise InputError(f"{len(impostors)} files of impostor claims are given for {len(files)} of client claims")
+    chosen: list[int | None] = [*columns] or [None]
     return [
         read_scores(*pair, layout=layout, column=column)
-        for pair, column in product(zip_longest(files, impostors), columns or [None])
+        for pair, column in product(zip_longest(files, impostors), chosen)
     ]
 
 

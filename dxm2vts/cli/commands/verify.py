@@ -88,7 +88,7 @@ def verify(
             f"{faces}: protocol {design.name}, {len(design.clients)} clients, {len(design.training)} training pictures"
         )
         if damascenes:
-            chosen = {("all",): list(SEVERITIES), ("none",): []}.get(tuple(distortion or ()), distortion)
+            chosen = list(SEVERITIES) if distortion == ["all"] else [] if distortion == ["none"] else distortion
             robustness = measure_robustness(
                 experiment, backgrounds, recipe or "clean", distortions=chosen, retrain=retrain, force=force, **settings
             )

@@ -70,7 +70,7 @@ def _jumps(like: Tensor) -> Tensor:
 def _look(responses: Tensor, gazes: Tensor) -> Tensor:
     """From responses (N, H, W, filters) and gazes (N, K, 2) as x and y, the retina's views (N, K, features)."""
     count, height, width, _ = responses.shape
-    radii = torch.logspace(*map(math.log10, _RADII), RINGS).to(gazes)[:, None]
+    radii = torch.logspace(math.log10(_RADII[0]), math.log10(_RADII[1]), RINGS).to(gazes)[:, None]
     angles = 2 * math.pi / POINTS * (torch.arange(POINTS) + torch.arange(RINGS)[:, None] / 2).to(gazes)
     x = (gazes[..., :1] + (radii * angles.sin()).flatten()).round().long().clamp(0, width - 1)
     y = (gazes[..., 1:] + (radii * angles.cos()).flatten()).round().long().clamp(0, height - 1)
