@@ -25,7 +25,7 @@ struct Sample {
         share_y = fine_y & 255;
         kept = 255;
         if (view.slope != 0 && above > 0) {
-            const float narrowing = above * (3 * view.slope + 8 * above * view.curve);
+            const float narrowing = above * (2 * view.slope + 6 * above * view.curve);
             const float before = max(x - narrowing, view.margin_x), after = min(x + narrowing, width - 1 - view.margin_x);
             kept = min(alpha[row * width + (int)(before + 0.5f)], alpha[row * width + (int)(after + 0.5f)]);
         }

@@ -15,7 +15,7 @@ def views(matrices: np.ndarray, edges: np.ndarray | float = 0) -> np.ndarray:
 
     Reading stops the margins short of the frame's edges, and repeats what is there. At a distance d past a side it
     also moves up by d * (slope + d * curve), which carries a shoulder on, outwards and down. At d past the top, what
-    repeats is narrowed by d * (3 * slope + 8 * d * curve) on either side, which rounds off a head.
+    repeats is narrowed by d * (2 * slope + 6 * d * curve) on either side, which rounds off a head.
     """
     table = np.empty((*matrices.shape[:-2], _VIEW_LENGTH), np.float32)
     table[..., :3], table[..., 3:6], table[..., 6:] = matrices[..., 0, :], matrices[..., 1, :], edges
@@ -59,7 +59,7 @@ def _positions(table: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
     y = d * columns + (e * rows + f)
     above = (margin_y - y).clamp(min=0)
     y = y - past * (slope + past * curve)
-    narrowing = above * (3 * slope + 8 * above * curve)
+    narrowing = above * (2 * slope + 6 * above * curve)
     sides = ((inside + sign * narrowing).clamp(margin_x, width - 1 - margin_x) for sign in (-1, 1))
     return inside, y.clamp(margin_y, height - 1 - margin_y), *sides
 

@@ -56,7 +56,7 @@ def _sample_row(
             above = top - (step_y * column + start_y)
             if above > 0 and out[3, x]:
                 at_x = clamp(step_x * column + start_x, left, right)
-                narrowing = above * (float32(3) * slope + float32(8) * above * curve)
+                narrowing = above * (float32(2) * slope + float32(6) * above * curve)
                 before, after = max(at_x - narrowing, left), min(at_x + narrowing, right)
                 kept = min(top_row[int(before + _HALF)] >> 24, top_row[int(after + _HALF)] >> 24)
                 for channel in range(4):

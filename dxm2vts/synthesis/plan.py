@@ -1,7 +1,7 @@
 """Records -> the passes over the pixels, each with a row of parameters for every frame of every clip."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Pass(NamedTuple):
     active: np.ndarray  # bool (N,): the frames that it changes
 
 
-def run(passes: Sequence[Pass], frames: Tensor, span: slice) -> Tensor:
+def run(passes: Iterable[Pass], frames: Tensor, span: slice) -> Tensor:
     """`frames`, which are the `span` of those planned for, after `passes`."""
     for operation, tables, active in passes:
         if active[span].any():
@@ -50,7 +50,6 @@ class Plan:
         self.grades = self._join(light.person_grades) if self._any("side_light", "match_light") else None
         self.matching = self._column("match_light") if keyed and self._any("match_light") else None
         self.on_background = list(self._background_passes()) if keyed else []
-        self.on_frame = list(self._frame_passes())
 
     @property
     def changes_person(self) -> bool:
@@ -93,7 +92,8 @@ class Plan:
         if self._shaken or self._any("background_blur"):
             yield from _motion_blur(self._join(geometry.camera_motions) + self._motions("background_blur"), self._size)
 
-    def _frame_passes(self) -> Iterator[Pass]:
+    def on_frame(self) -> Iterator[Pass]:
+        """Worked out one at a time, so that a GPU is busy with one pass while the host plans the next."""
         if self._any("gain", "temperature", "flicker", "gamma"):
             grades = self._join(light.frame_grades)
             yield Pass(colour.grade, (grades,), (grades != light.NEUTRAL).any(1))

@@ -94,7 +94,8 @@ def _read(path: Path) -> Any:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise ValueError("a recipe is a text file of at most 1 MB")
-        text = data.decode("utf-8-sig")
+        if not (text := data.decode("utf-8-sig")).strip():
+            raise ValueError("it is empty; the preset that only replaces the background is called clean")
         return json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads("\n".join(text.splitlines()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -107,7 +108,7 @@ def _read(path: Path) -> Any:
 def _checked(table: object, where: str, folder: Path) -> dict[str, Any]:
     given = _known(table, (*_OUTERMOST, *NUMBERS, *MOTIONS), where)
     if (version := given.get("version", VERSION)) != VERSION:
-        raise InputError(f"{where}: version {version!r} is not known to this release, which reads version {VERSION}")
+        raise InputError(f"{where}: this release reads recipes with version = {VERSION}, not version {version!r}")
     own = distortions({key: value for key, value in given.items() if key not in _OUTERMOST}, where)
     values = _named(str(given["base"]), f"{where}: base") if "base" in given else {}
     for option in values.get("one_of", ()):  # What the user sets must not be undone by the preset's choices.

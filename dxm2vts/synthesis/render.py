@@ -1,6 +1,6 @@
 """Making the frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
 from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like, plain
-from dxm2vts.synthesis.plan import Plan, run
+from dxm2vts.synthesis.plan import Pass, Plan, run
 from dxm2vts.synthesis.record import Record
 
 _SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
@@ -85,7 +85,14 @@ def apply_batch(
         if count > 1 and scenes:
             scenes = [torch.cat([scene.expand(length, -1, -1, -1) for scene in scenes])]
         plan = Plan(records, first, times, keyed)
-        out = _render(plan, slice(None), frames, () if mattes is None else mattes.runs, scenes[0] if scenes else None)
+        out = _render(
+            plan,
+            plan.on_frame(),
+            slice(None),
+            frames,
+            () if mattes is None else mattes.runs,
+            scenes[0] if scenes else None,
+        )
     else:
         plans = [Plan([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
         out = _render_in_slabs(
@@ -95,10 +102,10 @@ def apply_batch(
 
 
 def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
-    length = len(frames) // len(plans)
-    passes = len(mattes) + plans[0].changes_person + len(plans[0].on_background) + len(plans[0].on_frame)
-    if len(plans) == 1 and passes <= 1 and not plans[0].on_person:
-        return _render(plans[0], slice(None), frames, mattes, scenes[0] if scenes else None)
+    length, on_frame = len(frames) // len(plans), [list(plan.on_frame()) for plan in plans]
+    passes = len(mattes) + plans[0].changes_person + len(plans[0].on_person + plans[0].on_background + on_frame[0])
+    if len(plans) == 1 and passes <= 1:
+        return _render(plans[0], on_frame[0], slice(None), frames, mattes, scenes[0] if scenes else None)
     out = empty_like(frames)
     target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))
 
@@ -108,9 +115,8 @@ def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], sce
             count = min(slab, stop - start, length - offset)
             span, scene = slice(offset, offset + count), scenes[clip] if scenes else None
             scene = scene[span] if scene is not None and len(scene) > 1 else scene
-            part = _render(
-                plans[clip], span, frames[start : start + count], [mattes[clip][span]] if mattes else [], scene
-            )
+            matte = [mattes[clip][span]] if mattes else []
+            part = _render(plans[clip], on_frame[clip], span, frames[start : start + count], matte, scene)
             target[start : start + count] = part.numpy()
             start += count
 
@@ -118,13 +124,15 @@ def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], sce
     return out
 
 
-def _render(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -> Tensor:
-    if background is not None:
-        frames = like(_compose(plan, span, as_bytes(frames), mattes, background), frames)
+def _render(
+    plan: Plan, on_frame: Iterable[Pass], span: slice, frames: Tensor, mattes: Sequence[Matte], scene: Tensor | None
+) -> Tensor:
+    if scene is not None:
+        frames = like(_compose(plan, span, as_bytes(frames), mattes, scene), frames)
     else:
         frames = run(plan.on_person, frames if plan.grades is None else grade(frames, plan.grades[span]), span)
         frames = frames if plan.views is None else warp.warp(frames, plan.views[span])
-    return run(plan.on_frame, frames, span)
+    return run(on_frame, frames, span)
 
 
 def _compose(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:

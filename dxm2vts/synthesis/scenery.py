@@ -67,7 +67,7 @@ class Scenery:
         """The frames around `start` to `stop` that are decoded along with them, or could not be without them."""
         if isinstance(self.source, Tensor):
             return start, stop
-        keyframes = np.append(self._video._timeline.keyframes, len(self))
+        keyframes = np.append(self._video.keyframes, len(self))
         return int(keyframes[keyframes <= start][-1]), int(keyframes[keyframes >= stop][0])
 
     def fitted(self, start: int, stop: int, size: Sequence[int], aspect: float) -> Iterator[Tensor]:

@@ -82,7 +82,7 @@ def test_a_head_that_the_top_cuts_is_rounded_off(backend):
     alpha = blob(60, 18, 24)
     record, shown = silhouette({"shift_y": 0.5}, alpha, backend)
     widths = shown[0].sum(1)[:49]  # Row 48 is the source's first.
-    assert not widths[:40].any() and (widths.diff() >= 0).all() and widths[47] > 0.75 * widths[48] > widths[44] > 0
+    assert not widths[:40].any() and (widths.diff() >= 0).all() and widths[47] > 0.75 * widths[48] > widths[46] > 0
     assert difference(move_masks(record, alpha.to(backend), soft=True), shown * 255).max() <= 1
     assert (move_masks(record, (alpha > 127).to(backend)).cpu() != (shown > 0.5)).sum() <= 2
 
@@ -91,6 +91,15 @@ def test_a_smaller_person_stays_on_the_bottom_edge_and_their_shoulders_end():
     record, shown = silhouette({"scale": 0.5}, torso())
     assert record["lowered"] == pytest.approx(0.25)
     assert (shown[0, -1, 25:95] == 1).all() and not shown[0, :, :15].any() and not shown[0, :55].any()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_placement_of_any_shape_agrees_across_devices(cuda_backend, seed):
+    random = np.random.default_rng(seed)
+    alpha = torch.maximum(*(blob(*random.uniform(0, [120, 96, 30])) for _ in range(2)))
+    recipe = {"scale": [0.3, 2.5], "rotation": [-180, 180] if seed % 2 else [-30, 30], "shift_x": [-0.4, 0.4]}
+    record, shown = silhouette(recipe, alpha, cuda_backend, seed)
+    assert difference(shown, silhouette(recipe, alpha, "cpu", seed)[1]).max() <= 2 / 255, record
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -107,7 +116,7 @@ def test_shake_has_its_size_and_is_smooth():
     assert path.std(0) == pytest.approx(3, rel=0.03) and np.diff(path, axis=0).std() < 1.2
 
 
-@pytest.mark.parametrize("motion", [{"pan": 60}, {"shake": 8, "shake_rate": 0.6}, {"zoom": 1}])
+@pytest.mark.parametrize("motion", [{"pan": 60}, {"shake": 14, "shake_rate": 1}, {"zoom": 1}])
 def test_the_camera_blurs_as_its_motion_would(backend, motion):
     frames = texture(size=SIZE)
     recipe = motion | {"sweep_time": 0.6, "shutter": 0.08}

@@ -100,8 +100,9 @@ def test_a_wrong_recipe_names_the_cause(recipe, message):
         ("gain = 1".encode("utf-16"), "UTF-8"),
         (b"#" * (2 << 20), "1 MB"),
         (b"gain = " + b"[" * 5000, "cannot be read"),
+        (b"\n", "empty"),
     ],
-    ids=["syntax", "encoding", "size", "nesting"],
+    ids=["syntax", "encoding", "size", "nesting", "empty"],
 )
 def test_a_wrong_file_is_named(tmp_path, content, message):
     (tmp_path / "mine.toml").write_bytes(content)

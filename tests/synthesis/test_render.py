@@ -55,6 +55,16 @@ def test_a_batch_takes_a_few_launches_and_never_waits(cuda_backend, take, recipe
     assert len(traffic.launches) == launches and not traffic.syncs
 
 
+def test_a_batch_on_many_threads_equals_its_clips_on_one(take, monkeypatch):
+    frames, matte, scene = take
+    records = [draw(EVERYTHING, seed, "clip", SIZE) for seed in range(3)]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    wanted = torch.stack([apply(record, frames, matte, scene) for record in records])
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    result = apply_batch(records, torch.stack([frames] * 3), MatteBatch.stack([matte] * 3), [scene] * 3)
+    assert torch.equal(result, wanted)
+
+
 def test_no_distortion_waits_for_the_gpu(cuda_backend, take):
     frames, matte, scene = (part.to(cuda_backend) for part in take)
     with count_traffic() as traffic:
