@@ -60,7 +60,7 @@ def cluster(
     if cuda.uses_cuda(pixels):
         group = count if starts is None else _STRETCH_TABLE_BYTES // (len(starts) * capacity * 32)
         for parts in zip(*(tensor.split(max(group, 1)) for tensor in (pixels, labels, tables)), strict=True):
-            _cluster_cuda(*parts, starts, limits, passes)
+            _cluster_cuda(parts[0], parts[1], parts[2], starts, limits, passes)
     else:
         cuts = np.empty(0, np.int32) if starts is None else starts.numpy()
         arrays = pixels.numpy(), labels.numpy(), tables.numpy()
