@@ -2,8 +2,9 @@
 
     python -m benchmarks.loader [--clips DIR --backgrounds DIR] [--samples 2000] [--workers 2] [--json FILE]
 
-Without folders it draws 720x576 clips. Every row reads the same windows of 16 frames in the same shuffled order. The
-time is from the first batch to the last; memory is the workers' own (USS), after a fifth of the samples and at the end.
+Without folders it draws 720x576 clips. Every row reads the same windows of 16 frames, a tenth of the samples, timed
+from the first batch to the last. Memory is the workers' own (USS) under `webcam` with sound, after a fifth of all the
+samples and at the end; it includes the background pools, which grow until they reach their budget.
 """
 
 import argparse
@@ -42,7 +43,8 @@ class PlainWindows(Dataset):
         return {"video": resize(self._videos[clip].read(start, stop), SIZE)}
 
 
-def run(dataset: Dataset, order: list[int], workers: int, finish: Callable[[Any], object] | None = None) -> dict:
+def run(dataset: Dataset, order: list[int], workers: int, finish: Callable[[Any], object] | None = None) -> tuple:
+    """Frames a second, and the megabytes in use early and at the end."""
     loader = DataLoader(dataset, BATCH, sampler=order, num_workers=workers)
     others, megabytes, start = set(psutil.Process().children()), [], 0.0
     for step, batch in enumerate(loader):
@@ -56,7 +58,7 @@ def run(dataset: Dataset, order: list[int], workers: int, finish: Callable[[Any]
         if step == len(loader) - 1 and torch.cuda.is_initialized():
             torch.cuda.synchronize()
         seconds = time.perf_counter() - start
-    return {"frames_per_second": round((len(order) - BATCH) * FRAMES / seconds), "workers_mb": megabytes}
+    return round((len(order) - BATCH) * FRAMES / seconds), megabytes
 
 
 def compare(clips: Path, backgrounds: Path, cache: Path, samples: int, workers: int, device: torch.device) -> dict:
@@ -78,7 +80,10 @@ def compare(clips: Path, backgrounds: Path, cache: Path, samples: int, workers: 
         "webcam with sound, in the workers": (dataset(backgrounds, recipe="webcam"), None),
         f"webcam, on the batch ({device.type})": (unchanged, on_the_batch),
     }
-    return {name: run(source, order, workers, finish) for name, (source, finish) in rows.items()}
+    short = order[: max(samples // 10, 4 * BATCH)]
+    speeds = {name: run(source, short, workers, finish)[0] for name, (source, finish) in rows.items()}
+    memory = run(dataset(backgrounds, recipe="webcam"), order, workers)[1]
+    return {"frames_per_second": speeds, "workers_mb": memory}
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ VIDEO_SUFFIXES = _suffixes(
 IMAGE_SUFFIXES = _suffixes("avif bmp heic heif jfif jp2 jpeg jpg pbm pgm png pnm ppm tif tiff webp")
 AUDIO_SUFFIXES = _suffixes("aac aif aiff au caf flac m4a mp3 oga ogg opus sph w64 wav wma")
 # What archivers, Windows and network drives leave beside a user's files; some hold thumbnails.
-_SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"}
+_SYSTEM_FOLDERS = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found"}
 
 
 def find_media(folder: PathLike, kinds: Set[str] = VIDEO_SUFFIXES | IMAGE_SUFFIXES) -> list[Path]:

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, dropwhile, islice, pairwise
 
 import av
@@ -37,6 +36,7 @@ class Video:
     def __init__(self, path: PathLike, deinterlace: bool = False, threads: int | None = None) -> None:
         self.info = probe(path)
         self._threads = threads
+        self._scanned: Timeline | None = None
         self.deinterlace = deinterlace and not self.info.is_still
 
     @property
@@ -44,9 +44,16 @@ class Video:
         """As many as torch uses, unless set; so one in a DataLoader's worker."""
         return self._threads or torch.get_num_threads()
 
-    @cached_property
+    @property
     def _timeline(self) -> Timeline:
-        return scan(self.info)
+        if self._scanned is None:  # Before Python 3.12, `cached_property` would hold one lock for all videos.
+            self._scanned = scan(self.info)
+        return self._scanned
+
+    @property
+    def keyframes(self) -> np.ndarray:
+        """The rising numbers of the frames at which a read can start decoding, beginning with 0."""
+        return self._timeline.keyframes
 
     def __len__(self) -> int:
         return len(self._timeline)

@@ -65,6 +65,16 @@ def test_the_background_plays_at_its_own_speed(files, tmp_path):
     assert numbers_in(media.read_video(tmp_path / "0.mp4")) == [there_and_back[n * 1001 // 3000] for n in range(30)]
 
 
+def test_a_rotated_background_is_upright(files, tmp_path):
+    stored = np.full((2, 3, 160, 120), 40, np.uint8)
+    stored[:, 0, :32, :32] = 255
+    encode(tmp_path / "phone.mp4", stored, setup=lambda stream: stream.set_display_rotation(90))
+    Matte(torch.zeros(1, *SIZE, dtype=torch.uint8)).save(tmp_path / "nobody.dxm")
+    out = tmp_path / "out.png"
+    command(files / "still.png", "--background", tmp_path / "phone.mp4", "--mask", tmp_path / "nobody.dxm", "-o", out)
+    assert difference(media.read_image(out), np.rot90(stored[0], 1, (1, 2))).mean() < 2
+
+
 def test_a_still_gives_a_still(files, tmp_path):
     command(files / "still.png", "--background", files / "dot.png", "-o", tmp_path / "out.png")
     frames = media.read_video(files / "still.png")

@@ -165,7 +165,7 @@ def test_odd_names_are_plain_files(tmp_path, monkeypatch, name):
 
 def test_find_media_skips_stray_files(tmp_path):
     wanted = ["a.MOV", "a.mp4", "s1/b c.JPG", "s1/話.mpg"]
-    for name in [*wanted, ".DS_Store", "s1/._b c.JPG", "s1/b.align", "mp4", "__MACOSX/a.mp4", ".cache/x.png"]:
+    for name in [*wanted, ".DS_Store", "s1/._b c.JPG", "s1/b.align", "mp4", "__MACOSX/a.mp4", "lost+found/x.png"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "s1" / "loop").symlink_to(tmp_path)
