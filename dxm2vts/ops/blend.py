@@ -11,12 +11,12 @@ from torch import Tensor
 
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.ops import cuda
+from dxm2vts.ops.colour_clouds import F, luma_of
 from dxm2vts.ops.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.lanes import WIDTH, load, store
 from dxm2vts.ops.planar import empty_bytes, planar
 
 Bytes = NDArray[np.uint8]
-F = np.float32
 
 _DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
 
@@ -35,7 +35,20 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
         moving = background is not None and len(background) > 1
         sizes = (height, width, *(model[0].shape[2:] if model else (0, 0)))
         blocks = (cuda.blocks(height * cuda.blocks(width, 4), 256), count)
-        cuda.launch("blend", "blend", blocks, 256, frames, alpha, background, *(model or [None] * 3), out, moving, *sizes, _DESPILL)
+        cuda.launch(
+            "blend",
+            "blend",
+            blocks,
+            256,
+            frames,
+            alpha,
+            background,
+            *(model or [None] * 3),
+            out,
+            moving,
+            *sizes,
+            _DESPILL,
+        )
         return out
     behind = np.empty((0, 3, height, width), np.uint8) if background is None else background.numpy()
     plain = np.empty((0, 3, 0, 0), np.uint8), np.empty(0, np.int32), np.empty((0, 3), np.float32)
@@ -53,13 +66,27 @@ def _between(place: int, pixels: int, cells: int) -> tuple[int, int, float]:
 
 @inline
 def _sample(plate: Bytes, c: int, rows: tuple[int, int, float], columns: tuple[int, int, float]) -> float:
-    upper = F(plate[c, rows[0], columns[0]]) + columns[2] * (F(plate[c, rows[0], columns[1]]) - F(plate[c, rows[0], columns[0]]))
-    lower = F(plate[c, rows[1], columns[0]]) + columns[2] * (F(plate[c, rows[1], columns[1]]) - F(plate[c, rows[1], columns[0]]))
+    upper = F(plate[c, rows[0], columns[0]]) + columns[2] * (
+        F(plate[c, rows[0], columns[1]]) - F(plate[c, rows[0], columns[0]])
+    )
+    lower = F(plate[c, rows[1], columns[0]]) + columns[2] * (
+        F(plate[c, rows[1], columns[1]]) - F(plate[c, rows[1], columns[0]])
+    )
     return upper + rows[2] * (lower - upper)
 
 
 @kernel
-def _blend(frames: Bytes, alpha: Bytes, background: Bytes, plates: Bytes, scene: NDArray[np.int32], gain: NDArray[np.float32], out: Bytes, start: int, stop: int) -> None:
+def _blend(
+    frames: Bytes,
+    alpha: Bytes,
+    background: Bytes,
+    plates: Bytes,
+    scene: NDArray[np.int32],
+    gain: NDArray[np.float32],
+    out: Bytes,
+    start: int,
+    stop: int,
+) -> None:
     _, _, height, width = frames.shape
     plane = height * width
     black, mixed = np.zeros(width, np.uint8), np.zeros((3, WIDTH), np.uint8)
@@ -94,7 +121,7 @@ def _blend(frames: Bytes, alpha: Bytes, background: Bytes, plates: Bytes, scene:
                     pg = min(F(255), _sample(plate, 1, rows, columns) * gain[t, 1])
                     pb = min(F(255), _sample(plate, 2, rows, columns) * gain[t, 2])
                     r, g, b = r - clear * pr, g - clear * pg, b - clear * pb
-                    grey, luma = (pr + pg + pb) * F(1 / 3), F(0.299) * pr + F(0.587) * pg + F(0.114) * pb
+                    grey, luma = (pr + pg + pb) * F(1 / 3), luma_of(pr, pg, pb)
                     ur, ug, ub = pr - grey, pg - grey, pb - grey
                     tint = (r * ur + g * ug + b * ub) * (F(1) / (ur * ur + ug * ug + ub * ub + F(50)))
                     tint = min(max(tint, 0), clear * _DESPILL)
@@ -102,6 +129,10 @@ def _blend(frames: Bytes, alpha: Bytes, background: Bytes, plates: Bytes, scene:
                 else:
                     r, g, b = r - clear * r, g - clear * g, b - clear * b
                 for c, colour in enumerate((r, g, b)):
-                    store(mixed, c * WIDTH, min(max(colour, 0), level) + clear * visible * load(behind, at + c * plane) + 0.5)
+                    store(
+                        mixed,
+                        c * WIDTH,
+                        min(max(colour, 0), level) + clear * visible * load(behind, at + c * plane) + 0.5,
+                    )
                     for lane in range(min(WIDTH, width - x)):
                         result[c, y, x + lane] = mixed[c, lane]

@@ -25,7 +25,9 @@ def cell_means(frames: Tensor, grid: Grid) -> NDArray[np.uint8]:
 
 
 @kernel
-def _means(frames: NDArray[np.uint8], means: NDArray[np.uint8], top: int, left: int, height: int, width: int, cell: int) -> None:
+def _means(
+    frames: NDArray[np.uint8], means: NDArray[np.uint8], top: int, left: int, height: int, width: int, cell: int
+) -> None:
     rows, columns = means.shape[1:3]
     line = np.zeros(columns * cell, np.uint16)
     fours = line.view(np.uint64)

@@ -20,7 +20,7 @@ class Grid(NamedTuple):
     @classmethod
     def over(cls, top: int, left: int, height: int, width: int) -> Self:
         """About 80 cells a side, so that sizes counted in cells mean the same at any resolution."""
-        return cls(top, left, height, width, 2 ** min(6, max(2, round(math.log2(math.sqrt(height * width) / 80)))))
+        return cls(top, left, height, width, 2 ** min(6, max(2, round(math.log2(math.sqrt(height * width) / 89)))))
 
     @property
     def shape(self) -> tuple[int, int]:

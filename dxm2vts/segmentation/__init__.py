@@ -60,7 +60,9 @@ def _as_frames(clip: Tensor) -> Tensor:
         got = f"shape {tuple(clip.shape)}" if isinstance(clip, Tensor) else type(clip).__name__
         raise InputError(f"clip: expected an RGB tensor of shape (T, 3, H, W) or (3, H, W), got {got}")
     if min(clip.shape[-2:]) < SMALLEST_SIDE:
-        raise InputError(f"clip: expected frames of {SMALLEST_SIDE} pixels a side or more, got {tuple(clip.shape[-2:])}")
+        raise InputError(
+            f"clip: expected frames of {SMALLEST_SIDE} pixels a side or more, got {tuple(clip.shape[-2:])}"
+        )
     clip = clip.detach().as_subclass(Tensor)
     if clip.is_floating_point():
         if clip.numel() and not (clip.min() >= -0.01 and clip.max() <= 1.01):

@@ -12,13 +12,15 @@ from dxm2vts.segmentation.plate.windows import in_windows
 
 def key(chunks: Iterable[Tensor], hints: Hints, ends_clip: bool) -> Iterator[tuple[Tensor, Matte]]:
     """Yield a clip's frames, in stretches, with their mattes. `ends_clip` says that the first chunk is also the last."""
-    keyer = Keyer(hints)
+    keyer = None
     for (frames,) in in_windows(((chunk,) for chunk in chunks), ends_clip):
+        keyer = keyer or Keyer(hints, frames)
         yield frames, keyer.key(frames)
 
 
 def assess(keyed: Iterable[tuple[Tensor, Tensor]], hints: Hints) -> Iterator[tuple[Tensor, Matte]]:
     """Give another method's hard masks a confidence, by how well they agree with the cells that this one is sure of."""
-    keyer = Keyer(hints)
+    keyer = None
     for frames, alpha in in_windows(keyed, ends_clip=False):
+        keyer = keyer or Keyer(hints, frames)
         yield frames, keyer.assess(frames, alpha)

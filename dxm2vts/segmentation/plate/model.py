@@ -1,55 +1,52 @@
-"""The clean plate, and how well a frame matches it."""
+"""The clean plate: what a scene looks like with nobody in it."""
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Indices, Mask
+from dxm2vts.segmentation.plate.search import hue_and_light
+from dxm2vts.segmentation.plate.surface import Surface, fill
 
-# What is known of a cell of the plate.
-HIDDEN, SEEN, FIXTURE, PERSON = range(4)
+# What is known of a cell. A DISMISSED one is a FIXTURE that the user pointed out, and so no cause for doubt.
+HIDDEN, SEEN, FIXTURE, DISMISSED, PERSON = range(5)
+_PROBES = 200
 
 
 class Plate(NamedTuple):
-    colour: NDArray[np.float32]  # (h, w, 3) of the backdrop, continued behind the person and the fixtures
-    fixture: NDArray[np.float32]  # (h, w, 3) of the things in front of it that are not the person
-    state: NDArray[np.uint8]  # (h, w)
-    hue_slack: NDArray[np.float32]  # (h, w): how far backdrop may stray from `colour`, as a share of it, across it
-    light_slack: NDArray[np.float32]  # and along it
-    probes: NDArray[np.int32]  # a few SEEN cells, as flat indices
+    colour: Floats  # (h, w, 3) of the backdrop, continued behind the person and the fixtures
+    picture: Floats  # (h, w, 3): what stood in the cells that are neither HIDDEN nor SEEN
+    state: Bytes  # (h, w)
+    hue_slack: Floats  # (h, w): how far the backdrop may stray from `colour` across it, as a share of its size,
+    light_slack: Floats  # and along it
+    roughness: Floats  # (h, w): how much brightness may vary within a cell, as a share of it
+    softness: float  # the most that a shadow changes brightness from one cell to the next
+    probes: Indices  # a few SEEN cells, as flat indices
 
 
-@kernel
-def track(cells: NDArray[np.uint8], colour: NDArray[np.float32], probes: NDArray[np.int32], gain: NDArray[np.float32]) -> int:
-    """Write each frame's exposure relative to the plate into `gain`, and count the frames until one does not fit."""
-    ratios = np.empty((len(probes), 3), np.float32)
-    votes = np.empty(256, np.int32)
-    for t in range(len(cells)):
-        votes[:] = 0
-        for i, probe in enumerate(probes):
-            for c in range(3):
-                ratios[i, c] = (cells[t, probe, c] + 8) / (colour[probe, c] + 8)
-            votes[min(255, int((ratios[i, 0] + ratios[i, 1] + ratios[i, 2]) * 32))] += 1
-        mode, most = 0, -1
-        for level in range(2, 254):
-            near = votes[level - 2] + 2 * votes[level - 1] + 3 * votes[level] + 2 * votes[level + 1] + votes[level + 2]
-            if near > most:
-                mode, most = level, near
-        gain[t] = (mode + 0.5) / 96
-        # The person and their shadow cover some probes: average the others, ever more strictly.
-        for tolerance in (0.12, 0.06, 0.06):
-            count, seen_r, seen_g, seen_b, plate_r, plate_g, plate_b = 0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0
-            for i, probe in enumerate(probes):
-                worst = 0.0
-                for c in range(3):
-                    worst = max(worst, abs(cells[t, probe, c] - min(255, colour[probe, c] * gain[t, c])))
-                if worst < 2 + tolerance * gain[t, 1] * max(colour[probe, 0], colour[probe, 1], colour[probe, 2]):
-                    count += 1
-                    seen_r, plate_r = seen_r + cells[t, probe, 0], plate_r + colour[probe, 0]
-                    seen_g, plate_g = seen_g + cells[t, probe, 1], plate_g + colour[probe, 1]
-                    seen_b, plate_b = seen_b + cells[t, probe, 2], plate_b + colour[probe, 2]
-            gain[t, 0], gain[t, 1], gain[t, 2] = seen_r / plate_r, seen_g / plate_g, seen_b / plate_b
-        if count < 0.5 * len(probes) or not 0.7 < gain[t, 1] < 1.4:
-            return t
-    return len(cells)
+def fit_plate(picture: Floats, state: Bytes) -> Plate:
+    """Continue the SEEN cells of `picture`, of which there is at least one, across the others."""
+    seen = state == SEEN
+    trend = np.maximum(Surface(seen, 3).fit(picture), 0) + 16
+    colour = np.clip(fill((picture + 16) / trend, seen) * trend - 16, 0, 255)
+
+    # How unlike its surroundings the backdrop is where it shows says how wrong a guess may be where it does not.
+    features = hue_and_light(colour)
+    hue, light = relief(features, seen)
+    away = cv2.distanceTransform((~seen).view(np.uint8), cv2.DIST_L2, 3)
+    hue_slack = 0.023 + 3.5 * hue + (0.0023 + 1.7 * hue) * np.minimum(away, 6)
+    light_slack = 0.032 + light * (0.8 + 1.2 * np.minimum(away, 3)) + 0.004 * np.minimum(away, 12)
+
+    fixtures = (state == FIXTURE) | (state == DISMISSED)
+    brightness = np.where(fixtures, hue_and_light(picture)[..., 2], features[..., 2])
+    roughness = cv2.dilate(np.abs(brightness - cv2.blur(brightness, (3, 3))), np.ones((3, 3), np.uint8))
+    probes = np.flatnonzero(seen).astype(np.int32)
+    probes = probes[np.linspace(0, len(probes) - 1, _PROBES).astype(int)]
+    return Plate(colour, picture, state, hue_slack, light_slack, np.asarray(roughness), 0.06 + 1.2 * light, probes)
+
+
+def relief(features: Floats, where: Mask) -> tuple[float, float]:
+    """How far hue and log brightness typically lie from their surroundings' mean, up to what creased cloth shows."""
+    means = cv2.mean(cv2.absdiff(features, cv2.blur(features, (7, 7))), where.view(np.uint8))
+    return min(0.7 * (means[0] + means[1]), 0.01), min(means[2], 0.06)

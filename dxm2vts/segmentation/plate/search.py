@@ -2,53 +2,50 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from dxm2vts.segmentation.plate.arrays import Floats, Mask, parts_of
 from dxm2vts.segmentation.plate.surface import Surface
 
-Mask = NDArray[np.bool_]
-Picture = NDArray[np.float32]
-
 _DARK = 24.0  # Added to r + g + b before dividing by it, since ratios of dark colours are mostly noise.
+_TO_OPPONENTS = np.array([[0.707, 0, -0.707, 0], [-0.408, 0.816, -0.408, 0], [1, 1, 1, _DARK]], np.float32)
 _FLAT_HUE, _FLAT_LIGHT = (0.008, 0.022), (0.04, 0.11)
 _SAME_HUE = 0.04
 
 
-def hue_and_light(picture: Picture) -> Picture:
+def hue_and_light(picture: Floats, black: float = 0) -> Floats:
     """(h, w, 3): two coordinates of chromaticity, which shading leaves alone, and log brightness."""
-    mixed = cv2.transform(picture, np.float32([[0.707, 0, -0.707, 0], [-0.408, 0.816, -0.408, 0], [1, 1, 1, _DARK]]))
+    mixed = cv2.transform(np.maximum(picture - black, 0), _TO_OPPONENTS)
     mixed[..., :2] /= mixed[..., 2:]
     mixed[..., 2] = np.log(mixed[..., 2])
     return mixed
 
 
-def find_backdrop(picture: Picture, allowed: Mask, pointed: Mask) -> Mask:
-    """The smooth regions that frame the picture and share a colour. They lie in `allowed`, and `pointed` picks them."""
+def find_backdrop(picture: Floats, person: Mask, not_person: Mask) -> Mask:
+    """The smooth regions that frame the picture and share a colour, given cells whose kind is known."""
     features = hue_and_light(picture)
     steps = cv2.morphologyEx(features, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) / 2
-    surround = _surround(*allowed.shape)
-    flat = _flat(np.maximum(steps[..., 0], steps[..., 1]), surround, *_FLAT_HUE) & allowed
-    flat &= _flat(steps[..., 2], surround, *_FLAT_LIGHT)
-    count, regions = cv2.connectedComponents(flat.view(np.uint8), connectivity=4)
-    contact = np.bincount(regions.ravel(), (surround + 1000 * pointed).ravel(), count)
-    area = np.bincount(regions.ravel(), minlength=count)
-    contact[0] = 0
-    best = int(np.argmax(contact + 0.02 * area * (contact > 0)))
-    if contact[best] == 0:
+    place = surround(*person.shape)
+    flat = _flat(np.maximum(steps[..., 0], steps[..., 1]), place, *_FLAT_HUE) & _flat(
+        steps[..., 2], place, *_FLAT_LIGHT
+    )
+    count, regions = parts_of(flat & ~person)
+    area, contact, pointed = (np.bincount(regions.ravel(), w, count) for w in (None, place.ravel(), not_person.ravel()))
+    standing = (contact + 0.02 * area) * ((contact > 0) | (pointed > 0)) * np.where(pointed > 0, 3, 1)
+    standing[0] = 0
+    best = int(standing.argmax())
+    if standing[best] == 0:
         return np.zeros_like(flat)
 
     known = _few(features[regions == best], 64)
-    chosen = np.zeros(count, bool)
-    chosen[best] = True
+    chosen = np.arange(count) == best
     # A head that reaches the top of the frame, or a seam, cuts the backdrop into several regions.
-    for region in np.flatnonzero((contact >= 2) & (area >= flat.size / 200)):
+    for region in np.flatnonzero((standing > 0) & ((contact >= 2) | (pointed > 0)) & (area >= flat.size / 200)):
         apart = np.abs(_few(features[regions == region], 32)[:, None] - known)
-        alike = ((apart[..., :2].max(-1) < _SAME_HUE) & (apart[..., 2] < 0.4)).any(1)
-        chosen[region] = alike.mean() > 0.25 or contact[region] >= 1000
+        chosen[region] |= ((apart[..., :2].max(-1) < _SAME_HUE) & (apart[..., 2] < 0.4)).any(1).mean() > 0.25
     return _without_leaks(features, chosen[regions])
 
 
-def _surround(rows: int, columns: int) -> Picture:
+def surround(rows: int, columns: int) -> Floats:
     """How strongly each cell's place says backdrop: bodies leave by the bottom and the lower sides."""
     weight = np.zeros((rows, columns), np.float32)
     depth = max(1, min(rows, columns) // 16)
@@ -58,16 +55,16 @@ def _surround(rows: int, columns: int) -> Picture:
     return weight / depth
 
 
-def _flat(steps: Picture, surround: Picture, least: float, most: float) -> Mask:
+def _flat(steps: Floats, place: Floats, least: float, most: float) -> Mask:
     """Steps no larger than those that the backdrop itself shows."""
-    return steps < np.clip(4 * np.median(steps[surround > 0]), least, most)
+    return steps < np.clip(4 * np.median(steps[place > 0]), least, most)
 
 
-def _few(rows: Picture, count: int) -> Picture:
+def _few(rows: Floats, count: int) -> Floats:
     return rows[:: len(rows) // count + 1]
 
 
-def _without_leaks(features: Picture, region: Mask) -> Mask:
+def _without_leaks(features: Floats, region: Mask) -> Mask:
     """Drop what soft hair has joined to the region: cells far from the smooth trend of its colour."""
     kept = region
     for degree in (1, 2, 2):

@@ -2,74 +2,77 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from dxm2vts.ops.grid import CLEAR, OUTER
-from dxm2vts.segmentation.plate import cells as decisions
-from dxm2vts.segmentation.plate.fixtures import find_drapes, find_fixtures
-from dxm2vts.segmentation.plate.model import FIXTURE, HIDDEN, SEEN, Plate, track
-from dxm2vts.segmentation.plate.search import Mask, Picture, find_backdrop, hue_and_light
-from dxm2vts.segmentation.plate.surface import Surface, fill
+from dxm2vts.segmentation.plate.advice import Advice
+from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Mask, grown
+from dxm2vts.segmentation.plate.board import COUNTS
+from dxm2vts.segmentation.plate.cells import label
+from dxm2vts.segmentation.plate.exposure import exposures
+from dxm2vts.segmentation.plate.fixtures import find_clothes, find_drapes, find_fixtures
+from dxm2vts.segmentation.plate.model import DISMISSED, FIXTURE, HIDDEN, PERSON, SEEN, Plate, fit_plate
+from dxm2vts.segmentation.plate.search import find_backdrop, hue_and_light
 
-SAMPLES = 6
-_LEAST_BACKDROP = 0.03
-
-
-def exposures(cells: NDArray[np.uint8], plate: Plate) -> Picture:
-    """The gain (n, 3) of each of the first n frames, after which the plate no longer fits."""
-    gain = np.empty((len(cells), 3), np.float32)
-    fitting = track(cells.reshape(len(cells), -1, 3), plate.colour.reshape(-1, 3), plate.probes, gain)
-    return gain[:fitting].astype(np.float16).astype(np.float32)
+_SAMPLES = 6
+_LEAST_BACKDROP = 0.03  # of the picture
 
 
-def survey(cells: NDArray[np.uint8]) -> Plate | None:
-    """The plate of the scene that opens `cells` (T, h, w, 3), or None if it has no backdrop."""
+def survey(cells: Bytes, advice: Advice) -> tuple[Plate, Floats] | None:
+    """The plate of the scene that opens `cells` (T, h, w, 3), and the gain of each of its frames; or None."""
     first = cells[0].astype(np.float32)
-    everywhere = np.ones(first.shape[:2], bool)
-    region = find_backdrop(first, everywhere, ~everywhere)
+    advice = advice.about(first)
+    if advice.empty is not None:
+        photographed = fit_plate(advice.empty, np.full(first.shape[:2], SEEN, np.uint8))
+        if len(gain := exposures(cells, photographed)):
+            return photographed, gain
+
+    region = find_backdrop(first, advice.person, advice.not_person)
     if region.mean() < _LEAST_BACKDROP:
         return None
-    sketch = _plate(first, region, ~everywhere)
-    gain = exposures(cells, sketch)
-    if not len(gain):
-        return None
-    picks = np.unique(np.linspace(0, len(gain) - 1, SAMPLES).round().astype(int))
-    guide = np.empty((len(picks), *region.shape, 8), np.uint8)
-    decisions.label(cells[picks], sketch, gain[picks], guide, np.empty((len(picks), decisions.COUNTS), np.int32))
-    labels = guide[..., 0]
-    samples = cells[picks] / gain[picks, None, None]
+    worn = advice.person | (advice.probably_person & ~grown(region))
+    state = np.select([worn, region, advice.not_person], [PERSON, SEEN, DISMISSED], HIDDEN).astype(np.uint8)
+    sketch = fit_plate(first, state)
+    gain = exposures(cells, sketch, assured=1)
+    picks = np.unique(np.linspace(0, len(gain) - 1, _SAMPLES).round().astype(int))
+    plate = _refined(sketch, cells[picks], gain[picks])
+    return plate, exposures(cells, plate, assured=len(gain))
 
+
+def _refined(sketch: Plate, cells: Bytes, gain: Floats) -> Plate:
+    """Add to one frame's plate the backdrop that others uncover, and what their stillness shows of the studio."""
+    region = sketch.state == SEEN
+    guide = np.empty((*cells.shape[:3], 8), np.uint8)
+    label(cells, sketch, gain, guide, np.zeros((len(cells), COUNTS), np.int32))
+    labels = np.ascontiguousarray(guide[..., 0])
+    samples = np.stack([cv2.transform(c.astype(np.float32), np.diag(1 / g)) for c, g in zip(cells, gain, strict=True)])
     mean = samples.mean(0)
-    unrest = cv2.transform(np.abs(samples - mean).max(0), np.full((1, 3), 1 / 3))
+    unrest = np.abs(samples - mean).max(0) @ np.full(3, 1 / 3, np.float32)
     still = unrest < 1.5 + 3 * np.median(unrest[region]) + 0.01 * mean[..., 1]
-    features = hue_and_light(mean)
+
     covered = (labels > OUTER).all(0)
-    drapes = find_drapes(features, hue_and_light(sketch.colour), region, still)
-    fixtures = find_fixtures(mean, covered & ~drapes, still)
-
+    drapes, creases = find_drapes(mean, sketch.colour, region, covered, still)
+    covered &= ~drapes & ~creases
     clear = (labels <= CLEAR) | drapes
-    clear[0] |= region
-    views = clear.sum(0)
-    observed = np.einsum("kyx,kyxc->yxc", clear.astype(np.float32), samples) / np.maximum(views, 1)[..., None].astype(np.float32)
+    clear[0] |= region & (labels[0] <= OUTER)
+    observed, viewed = _brightest(samples, clear), clear.any(0)
     stray = hue_and_light(observed) - hue_and_light(sketch.colour)
-    alike = (np.hypot(stray[..., 0], stray[..., 1]) < 0.04) & (np.abs(stray[..., 2]) < 0.5)
-    seen = (views > 0) & (alike | drapes | region) & ~fixtures
-    return _plate(np.where(fixtures[..., None], mean, observed), seen, fixtures)
+    alike = ((np.hypot(stray[..., 0], stray[..., 1]) < 0.05) & (np.abs(stray[..., 2]) < 0.6)) | drapes | region
+
+    kinds = {
+        PERSON: (sketch.state == PERSON) | (find_clothes(region, covered) & still),
+        DISMISSED: (sketch.state == DISMISSED) & ~(viewed & alike),
+        FIXTURE: find_fixtures(mean, covered, still) | creases | (viewed & ~alike & still),
+        SEEN: viewed & alike,
+    }
+    state = np.select(list(kinds.values()), list(kinds), HIDDEN).astype(np.uint8)
+    if not (state == SEEN).any():
+        return sketch
+    picture = np.where((state == SEEN)[..., None], observed, np.where((state == FIXTURE)[..., None], mean, samples[0]))
+    return fit_plate(picture, state)
 
 
-def _plate(picture: Picture, seen: Mask, fixtures: Mask) -> Plate:
-    trend = np.maximum(Surface(seen, 3).fit(picture), 0) + 16
-    colour = np.clip(fill((picture + 16) / trend, seen) * trend - 16, 0, 255)
-    colour[seen] = picture[seen]
-
-    # How unlike its surroundings the backdrop is where it shows says how wrong a guess may be where it does not.
-    features = hue_and_light(colour)
-    relief = np.abs(features - cv2.blur(features, (7, 7)))[seen]
-    hue, light = np.maximum(relief[:, 0], relief[:, 1]).mean(), relief[:, 2].mean()
-    away = np.minimum(cv2.distanceTransform((~seen).view(np.uint8), cv2.DIST_L2, 3), 12)
-    hue_slack = 0.02 + 3 * hue + (0.002 + 1.5 * hue) * np.minimum(away, 6)
-    light_slack = 0.04 + light * (1 + 1.5 * np.minimum(away, 3)) + 0.005 * away
-    state = np.where(fixtures, FIXTURE, np.where(seen, SEEN, HIDDEN)).astype(np.uint8)
-    probes = np.flatnonzero(seen)
-    probes = probes[np.linspace(0, len(probes) - 1, 200).astype(int)].astype(np.int32)
-    return Plate(colour, picture, state, hue_slack.astype(np.float32), light_slack.astype(np.float32), probes)
+def _brightest(samples: Floats, clear: Mask) -> Floats:
+    """Each cell's mean over its brightest clear views: in the others the person's shadow may lie on it."""
+    light = clear * (samples @ np.ones(3, np.float32) + 24)
+    weight = np.maximum(light - 0.94 * light.max(0), 0)
+    return np.einsum("kyx,kyxc->yxc", weight / np.maximum(weight.sum(0), 1e-6), samples)

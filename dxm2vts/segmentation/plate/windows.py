@@ -24,7 +24,9 @@ def in_windows(chunks: Iterable[tuple[Tensor, ...]], ends_clip: bool) -> Iterato
     for chunk in chunks:
         size = size or chunk[0].shape[2:]
         if chunk[0].shape[2:] != size:
-            raise InputError(f"the frames change size from {size[1]}x{size[0]} to {chunk[0].shape[3]}x{chunk[0].shape[2]}")
+            raise InputError(
+                f"the frames change size from {size[1]}x{size[0]} to {chunk[0].shape[3]}x{chunk[0].shape[2]}"
+            )
         window = window_length(*size)
         while count := len(chunk[0]):
             waiting = sum(len(part[0]) for part in held)
