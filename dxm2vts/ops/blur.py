@@ -10,14 +10,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy import float32, uint16
+from numpy import float32, uint16, uint64
 from torch import Tensor
 
 from dxm2vts.ops import cuda, framewise
 from dxm2vts.ops.cpu import kernel
 
 _SAMPLES_PER_PIXEL = 16
-_RUN = 64
+_RUN, _STRIP = 64, 8192  # pixels
 
 
 def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
@@ -76,34 +76,36 @@ def streak_taps(streaks: np.ndarray) -> np.ndarray:
 
 
 @intrinsic
-def _sum_taps(typing: Any, ring: Any, starts: Any, weights: Any, total: Any, x: Any) -> Any:
-    """Add the weighted pairs of `ring` at `starts + x` to `total[x : x + _RUN]`, which stays in registers meanwhile."""
+def _sum_taps(typing: Any, source: Any, starts: Any, weights: Any, start: Any, total: Any, x: Any) -> Any:
+    """`total[x : x + _RUN]` = `start` + the weighted pairs of `source` at `starts + x`, summed in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = [context.make_array(signature.args[i])(context, builder, values[i]) for i in range(4)]
-        kind = ir.VectorType(context.get_data_type(ring.dtype), _RUN)
+        arrays = [context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 2, 4)]
+        kind = ir.VectorType(context.get_data_type(source.dtype), _RUN)
         words = ir.VectorType(ir.IntType(32), _RUN)
 
         def run_at(array: Any, *offsets: Any) -> Any:
             return builder.bitcast(builder.gep(array.data, [reduce(builder.add, offsets)]), kind.as_pointer())
 
-        held = cgutils.alloca_once_value(builder, builder.load(run_at(arrays[3], values[4]), align=2))
+        def repeated(number: Any) -> Any:
+            first = builder.insert_element(kind(ir.Undefined), number, words.element(0))
+            return builder.shuffle_vector(first, first, words([0] * _RUN))
+
+        held = cgutils.alloca_once_value(builder, repeated(values[3]))
         with cgutils.for_range(builder, arrays[2].nitems) as loop:
             pair = builder.gep(arrays[1].data, [builder.add(loop.index, loop.index)])
             places = (builder.load(builder.gep(pair, [loop.index.type(side)])) for side in (0, 1))
-            ahead, behind = (builder.load(run_at(arrays[0], place, values[4]), align=2) for place in places)
-            weight = builder.load(builder.gep(arrays[2].data, [loop.index]))
-            weight = builder.insert_element(kind(ir.Undefined), weight, words.element(0))
-            weight = builder.shuffle_vector(weight, weight, words([0] * _RUN))
-            if ring.dtype == types.float32:
+            ahead, behind = (builder.load(run_at(arrays[0], place, values[5]), align=2) for place in places)
+            weight = repeated(builder.load(builder.gep(arrays[2].data, [loop.index])))
+            if source.dtype == types.float32:
                 builder.store(builder.fadd(builder.load(held), builder.fmul(builder.fadd(ahead, behind), weight)), held)
             else:
                 product = builder.mul(builder.zext(builder.add(ahead, behind), words), builder.zext(weight, words))
                 upper = builder.trunc(builder.lshr(product, words([16] * _RUN)), kind)
                 builder.store(builder.add(builder.load(held), upper), held)
-        builder.store(builder.load(held), run_at(arrays[3], values[4]), align=2)
+        builder.store(builder.load(held), run_at(arrays[3], values[5]), align=2)
 
-    return types.void(ring, starts, weights, total, types.intp), emit
+    return types.void(source, starts, weights, source.dtype, total, types.intp), emit
 
 
 @kernel
@@ -115,42 +117,34 @@ def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out:
     for n in range(count):
         for k in range(offsets.shape[1]):
             reach_x, reach_y = max(reach_x, abs(offsets[n, k, 0])), max(reach_y, abs(offsets[n, k, 1]))
-    # A ring of padded rows, which stays in the nearest cache.
-    stride, ring_rows = width + 2 * reach_x, 2 * reach_y + 1
-    ring, total = np.zeros(ring_rows * stride + _RUN, weights.dtype), np.empty(width + _RUN, weights.dtype)
-    starts = np.zeros((offsets.shape[1], 2), np.int64)
+    # A strip of padded rows, which stays in a near cache. In it, a tap is one offset for every pixel.
+    stride, strip = width + 2 * reach_x, min(height, max(_STRIP // width + 1, 4 * reach_y))
+    padded = np.zeros((strip + 2 * reach_y) * stride + _RUN, weights.dtype)
+    total, starts = np.empty(strip * stride + _RUN, weights.dtype), np.zeros((offsets.shape[1], 2), np.int64)
     for n in range(count):
-        used = len(starts)
-        while used and weights[n, used - 1] == 0:
-            used -= 1
+        used = nonzero = 0
+        for k in range(len(starts)):
+            centre, offset = reach_y * stride + reach_x, offsets[n, k, 1] * stride + offsets[n, k, 0]
+            starts[k, 0], starts[k, 1] = centre + offset, centre - offset
+            if weights[n, k]:
+                used, nonzero = k + 1, nonzero + 1
         own = weights[n, :used]
-        start = weights.dtype.type(
-            128 + min(int(np.count_nonzero(own)) // 2, 64) if fixed else 0
-        )  # Each product is rounded down.
+        start = weights.dtype.type(128 + min(nonzero // 2, 64) if fixed else 0)  # Each product is rounded down.
         for channel in range(channels):
-            for y in range(-2 * reach_y, height):
-                source = frames[n, channel, min(max(y + reach_y, 0), height - 1)]
-                padded = ring[(y + 2 * reach_y) % ring_rows * stride :]
-                middle = padded[reach_x:]
-                for x in range(width):
-                    middle[x] = source[x] * per_level
-                for x in range(reach_x):
-                    padded[x], middle[width + x] = source[0] * per_level, source[-1] * per_level
-                if y < 0:
-                    continue
-                centre = (y + reach_y) % ring_rows
-                for k in range(used):
-                    for side in range(2):
-                        row = centre + (1 - 2 * side) * offsets[n, k, 1]
-                        row += ring_rows if row < 0 else -ring_rows if row >= ring_rows else 0
-                        starts[k, side] = row * stride + reach_x + (1 - 2 * side) * offsets[n, k, 0]
-                total[:] = start
-                for x in range(0, width, _RUN):
-                    _sum_taps(ring, starts, own, total, x)
-                result = out[n, channel, y]
-                if fixed:
-                    for x in range(width):
-                        result[x] = uint16(total[x]) >> 8
-                else:
-                    for x in range(width):
-                        result[x] = total[x]
+            for top in range(0, height, strip):
+                rows = min(strip, height - top)
+                for y in range(rows + 2 * reach_y):
+                    source, at = uint64(min(max(top + y - reach_y, 0), height - 1)), uint64(y * stride + reach_x)
+                    for x in range(uint64(width)):
+                        padded[at + x] = frames[n, channel, source, x] * per_level
+                    first, last = padded[at], padded[at + uint64(width - 1)]
+                    for x in range(uint64(reach_x)):
+                        padded[at - uint64(reach_x) + x], padded[at + uint64(width) + x] = first, last
+                for x in range(0, (rows - 1) * stride + width, _RUN):
+                    _sum_taps(padded, starts, own, start, total, x)
+                for y in range(rows):
+                    target, at = uint64(top + y), uint64(y * stride)
+                    for x in range(uint64(width if fixed else 0)):
+                        out[n, channel, target, x] = uint16(total[at + x]) >> 8
+                    for x in range(uint64(0 if fixed else width)):
+                        out[n, channel, target, x] = total[at + x]

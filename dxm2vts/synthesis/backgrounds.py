@@ -70,6 +70,8 @@ class BackgroundPool:
 
     def frames(self, record: Mapping[str, Any], times: Any, device: torch.device | str = "cpu") -> Tensor:
         """The record's background at `times` seconds into its clip, as uint8 (T or 1, 3, H, W). Do not write to it."""
+        if "background" not in record:
+            raise InputError("the record names no background: it was drawn without any")
         name, size = record["background"], tuple(record["size"])
         scenery, device = self._find(name), _indexed(device)
         numbers = scenery.numbers(record["background_start"] + np.asarray(times, np.float64)).tolist()

@@ -46,6 +46,8 @@ def draw(
     """
     values = Recipe.load(recipe).values
     height, width = map(int, size)
+    if not _FACTS["aspect"][0] <= aspect <= _FACTS["aspect"][1]:
+        raise InputError(f"aspect: expected a pixel's width over its height, from 0.01 to 100, got {aspect}")
     record: Record = {"version": VERSION, "size": [height, width], "aspect": float(aspect)}
     record["noise_seed"] = chance.bits(seed, identity, "noise_seed")
     if options := values.get("one_of"):

@@ -178,9 +178,7 @@ def _check(
         if moments.shape != (length,) or not np.isfinite(moments).all():
             raise InputError(f"times: expected {length} numbers of seconds, one for each frame, got {moments.shape}")
     if mattes is not None:
-        found = (sum(map(len, mattes.runs)), *mattes.runs[0].alpha.shape[1:])
-        if found != (count * length, *size) or (length and mattes.frames != length):
-            raise InputError(f"matte: expected (frames, H, W) = {(count * length, *size)} like the clip, got {found}")
+        check_mattes(mattes, count, length, size)
         if mattes.device != clips.device:
             raise InputError(f"matte: expected it on {clips.device} like the clip, got {mattes.device}; use matte.to()")
     for scene in backgrounds or ():
@@ -194,3 +192,9 @@ def _check(
                 f"background: expected ({length} or 1, 3, {size[0]}, {size[1]}) on {clips.device}, "
                 f"got {tuple(scene.shape)} on {scene.device}"
             )
+
+
+def check_mattes(mattes: MatteBatch, count: int, length: int, size: Sequence[int]) -> None:
+    found = (sum(map(len, mattes.runs)), *mattes.runs[0].alpha.shape[1:])
+    if found != (count * length, *size) or (length and mattes.frames != length):
+        raise InputError(f"matte: expected (frames, H, W) = {(count * length, *size)} like the clip, got {found}")

@@ -16,6 +16,7 @@ from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis.geometry import camera_moves, moves, person_views, value
 from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks
 from dxm2vts.synthesis.record import Record
+from dxm2vts.synthesis.render import check_mattes
 
 
 def follow(leaves: list[Any], records: Sequence[Record], times: np.ndarray, keyed: bool) -> list[Any]:
@@ -95,6 +96,7 @@ def _masks(masks: Mask, records: Sequence[Record], times: np.ndarray, keyed: boo
 def _mattes(matte: Matte | MatteBatch, records: Sequence[Record], times: np.ndarray, keyed: bool) -> Any:
     """The backdrop and the fingerprint are left behind: they belong to the frames as they were shot."""
     batch = matte if isinstance(matte, MatteBatch) else MatteBatch((matte,), times.shape[1])
+    check_mattes(batch, *times.shape, records[0]["size"])
     moved = Matte(
         move_alpha(records, batch.alpha, times, keyed).flatten(0, 1),
         torch.cat([run.frame_confidence for run in batch.runs]),

@@ -194,11 +194,19 @@ def test_each_distortion_is_its_recipe_key(transform, recipe):
         (({"video": FRAMES, "matte": ALPHA},), r"Matte\(alpha\)"),
         (({"pixels": FRAMES},), "keys video, clip"),
         (({"video": FRAMES, "matte": MATTE, "times": [0, 1]},), "times: expected"),
+        (({"video": FRAMES, "matte": MATTE, "aspect": 0},), "aspect: expected"),
     ],
 )
 def test_wrong_inputs_are_told_what_was_expected(inputs, message):
     with pytest.raises(InputError, match=message):
         Damascene(SCENE)(*inputs)
+
+
+def test_what_belongs_to_another_clip_or_transform_is_refused():
+    with pytest.raises(InputError, match="matte: expected"):
+        transforms.Placement(2)(FRAMES, MATTE[:2])
+    with pytest.raises(InputError, match="names no background"):
+        Damascene(SCENE)(FRAMES, MATTE, record=transforms.Gain(2).draw(FRAMES))
 
 
 def test_a_matte_on_another_device_is_refused(cuda_backend):
