@@ -3,6 +3,7 @@
 import csv
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,13 +11,14 @@ from functools import cache
 from pathlib import Path
 
 from dxm2vts.build import manifest
-from dxm2vts.build.names import stem
+from dxm2vts.build.names import POINT_WORDS, stem
 from dxm2vts.errors import InputError
 from dxm2vts.media.find import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_media
 
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | IMAGE_SUFFIXES
 MAX_LIST_BYTES = 256 << 20
 _HINTS = ".hints.toml"
+_POINTS_OF = re.compile(rf"(.+)[_-](?:{POINT_WORDS})\.\w+", re.IGNORECASE)  # clip_landmarks.csv
 # Besides other media and hints: masks, and what editors, browsers and downloaders leave behind.
 _NOT_LABELS = MEDIA_SUFFIXES | {".dxm", ".bak", ".crdownload", ".part", ".swp", ".tmp"}
 
@@ -207,6 +209,8 @@ class _Folders:
         stems = {stem(name) for name in names if suffix(name) in MEDIA_SUFFIXES}
         tails = defaultdict(list)
         for name in sorted(name for name in names if suffix(name) not in MEDIA_SUFFIXES):
+            if (points := _POINTS_OF.fullmatch(name)) and stem(name) not in stems:
+                tails[points[1]].append(name[points.end(1) :])
             owner = name
             while owner != (owner := stem(owner)):
                 tails[owner].append(name[len(owner) :])

@@ -52,7 +52,8 @@ class Job:
     def sidecars(self, variant: int) -> dict[str, str]:
         """The role of each among the inputs -> its name in the build."""
         labels = (role for role in self.source.inputs if role.startswith("label:"))
-        return {role: self.stem(variant) + role.removeprefix("label:") for role in labels}
+        tails = {role: role.removeprefix("label:") for role in labels}
+        return {role: self.stem(variant) + (f".{tail[1:]}" if self.shard else tail) for role, tail in tails.items()}
 
     def key(self, settings: Settings, variant: int) -> str:
         replayed = digest(vars(self.replay[variant])) if variant in self.replay else ""

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from dxm2vts.build.names import POINT_WORDS
 from dxm2vts.errors import InputError
 
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]  # points (N, K, 2), the frame of each row (N,) -> points
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)", re.IGNORECASE)
 _NUMBER_LINE = re.compile(rf"[\s,;\"]*(?:(?>{_NUMBER.pattern})(?:[\s,;\"]+|$))++", re.IGNORECASE)
-_SAYS_POINTS = re.compile(r"\.(pos|pts|eyes?|landmarks?|lmks?|keypoints|points)(\.|$)", re.IGNORECASE)
+_SAYS_POINTS = re.compile(rf"(^|[._-])({POINT_WORDS})(\.|$)", re.IGNORECASE)
 _X = re.compile(r"(?<![A-Za-z])[xX](?![A-Za-z])|(?<=^[lr])x$|(?<=^[LR])X$|(?<=[a-z])X(?![A-Za-z])")
 _FRAME_COLUMNS = ("frame", "frame_index", "frame_id")
 
@@ -61,9 +62,59 @@ def _moved(path: Path, tail: str, frames: int, move: Move) -> bytes | None:
         if moved_text is None and declared:
             moved_text = _move_lines(text, suffix, frames, move)
         return None if moved_text is None else moved_text.encode()
-    if declared:
-        return json.dumps(_move_array(np.array(json.loads(path.read_bytes()), float), frames, move).tolist()).encode()
+    if suffix == "json":
+        return _move_json(path.read_bytes(), declared, frames, move)
     return None
+
+
+def may_hold_points(path: Path, tail: str) -> bool:
+    """Whether a sidecar that is copied as it is looks like points all the same. Spoken digits do not."""
+    if not tail.lower().endswith(".txt") or _SAYS_POINTS.search(tail):
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        line = file.readline(1 << 16)
+    numbers = _NUMBER.findall(line) if _NUMBER_LINE.fullmatch(line) else []
+    return len(numbers) % 2 == 0 and any(len(number) > 1 for number in numbers)
+
+
+def _move_json(content: bytes, declared: bool, frames: int, move: Move) -> bytes | None:
+    """Lists of numbers move if the file's name, or a key above them, says that they are points."""
+    found = False
+
+    def walk(value: Any, points: bool, frame: int | None) -> Any:
+        nonlocal found
+        if points and isinstance(value, dict) and {"x", "y"} <= value.keys():
+            return value | dict(zip("xy", walk([value["x"], value["y"]], True, frame), strict=True))
+        if isinstance(value, dict):
+            return {key: walk(item, _holds_points(key, points), frame) for key, item in value.items()}
+        if not isinstance(value, list) or not value or any(isinstance(item, str) for item in value):
+            return value
+        if not points or any(isinstance(item, dict) for item in value):
+            by_frame = frame is None and len(value) == frames
+            return [walk(item, points, index if by_frame else frame) for index, item in enumerate(value)]
+        found, array = True, np.array(value, float)
+        if array.ndim == 1 and len(array) > 4:
+            raise ValueError("in a flat list, pairs cannot be told from triples or boxes: give a list for each point")
+        if frame is None:
+            return _move_array(array, frames, move).round(2).tolist()
+        return _move_array(array, 1, lambda rows, _: move(rows, np.array([frame]))).round(2).tolist()
+
+    try:
+        document = json.loads(content)
+    except ValueError:
+        if declared:
+            raise
+        return None
+    moved = walk(document, declared, None)
+    if declared and not found:
+        raise ValueError("it holds no list of x y pairs")
+    return json.dumps(moved, ensure_ascii=False).encode() if found else None
+
+
+def _holds_points(key: str, inside_points: bool) -> bool:
+    if inside_points and re.search("box|rect|size|shape|score|conf|time", key, re.IGNORECASE):
+        return False
+    return inside_points or (bool(_SAYS_POINTS.search(key)) and key.lower() not in ("pts", "pos"))  # Often times.
 
 
 def _looks_like_points(array: np.ndarray, frames: int) -> bool:

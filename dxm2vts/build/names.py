@@ -10,6 +10,7 @@ from dxm2vts.build.stamps import digest
 
 SUFFIXES = {"video": ".mp4", "lossless": ".mkv", "frames": ".frames", "webdataset": ".mp4"}
 STILL_SUFFIX = ".png"
+POINT_WORDS = "pos|pts|eyes?|landmarks?|lmks?|keypoints|points"  # which mark a sidecar as holding points
 _RESERVED = ("manifest", "build", "review")  # A sidecar of these would take the name of one of our own files.
 _VARIANT = re.compile(r"\.v\d+$")
 

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -31,6 +30,8 @@ from dxm2vts.synthesis import Record
 
 Progress = Callable[[float], None]  # told what share of the clip is done
 BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
+LARGE_PIXELS = 1280 * 720
+LARGE_BACKGROUND_BYTES = 96 << 20  # for each job on larger frames, whose keyer and encoder need the rest
 LONG_SECONDS = 20
 LONG_BACKGROUND_FRAMES = 400
 
@@ -190,9 +191,7 @@ class Worker:
     ) -> Outcome:
         settings, inputs, info = self._settings, job.source.inputs, video.info
         long = info.duration > LONG_SECONDS
-        # A long clip plays its background once or goes back and forth; keeping more of it would only fill memory.
-        most = LONG_BACKGROUND_FRAMES * 3 * info.width * info.height if long else sys.maxsize
-        self._pool.budget = min(self._budget, most)
+        self._pool.budget = self._background_bytes(info.width * info.height, long)
         outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
         mask, done = job.own_mask or inputs.get("mask"), 0
 
@@ -211,10 +210,18 @@ class Worker:
             force=settings.force,
             device=self._device,
             # x264's result depends on its threads, so their number must follow from the clip alone.
-            encoding=settings.encoding(threads=4 if long else 1),
+            encoding=settings.encoding(threads=2 if long else 1),
             chunk_length=batch,
             progress=advance,
         )
+
+    def _background_bytes(self, pixels: int, long: bool) -> int:
+        limits = [self._budget]
+        if pixels > LARGE_PIXELS:
+            limits.append(self._slots * LARGE_BACKGROUND_BYTES)
+        if long:  # It plays its background once, or back and forth: keeping more would only fill memory.
+            limits.append(self._slots * LONG_BACKGROUND_FRAMES * 3 * pixels)
+        return min(limits)
 
     def _output(self, path: Path, record: Record) -> Output:
         recipe = None
@@ -229,9 +236,10 @@ class Worker:
         record = row.parameters or {}
         move = partial(_move, record, outcome.times) if synthesis.moves(record) else None
         for role, name in job.sidecars(variant).items():
-            labels.carry(
-                Path(job.source.inputs[role]), role.removeprefix("label:"), folder / name, outcome.frames, move
-            )
+            path, tail = Path(job.source.inputs[role]), role.removeprefix("label:")
+            labels.carry(path, tail, folder / name, outcome.frames, move)
+            if move is not None and labels.may_hold_points(path, tail):
+                result.notes.append(f"{path}: copied unchanged; if its numbers are points, call it *.points.txt")
             row.sidecars.append(name)
         if row.member is not None:
             (folder / members(row)[-1]).write_bytes(manifest.row_line(row))

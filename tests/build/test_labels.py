@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dxm2vts.build.labels import carry
+from dxm2vts.build.labels import carry, may_hold_points
 from dxm2vts.errors import InputError
 
 
@@ -30,6 +30,13 @@ def carried(tmp_path, tail, content, frames=2, move=move):
         (".landmarks.txt", 1, "2\n10 20\n30 40\n", "2\n20 40\n60 80\n"),
         (".landmarks.txt", 2, "0 0 0 0\n5 6 nan nan\n", "0 0 0 0\n110 12 nan nan\n"),
         (".landmarks.json", 2, "[[[1, 2]], [[3, 4]]]", "[[[2.0, 4.0]], [[106.0, 8.0]]]"),
+        (".json", 1, '{"size": [9, 9], "left_eye": [3, 4]}', '{"size": [9, 9], "left_eye": [6.0, 8.0]}'),
+        (
+            ".json",
+            2,
+            '[{"eye": [3, 4]}, {"eye": {"x": 3, "y": 4}}]',
+            '[{"eye": [6.0, 8.0]}, {"eye": {"x": 106.0, "y": 8.0}}]',
+        ),
         (".csv", 2, "Eyes\nframe;Left X;Left Y\n\n1;5,5;6\n", "Eyes\nframe;Left X;Left Y\n\n1;111;12\n"),
         (".csv", 2, "name,x,y\nnose,5,6\nchin,7,8\n", "name,x,y\nnose,10,12\nchin,14,16\n"),
         (".csv", 2, "x0,y0,z0,x1,y1,z1\n5,6,1,7,8,1\n", "x0,y0,z0,x1,y1,z1\n10,12,1,14,16,1\n"),
@@ -52,6 +59,12 @@ def test_points_move_and_the_rest_stays(tmp_path, tail, frames, content, expecte
 )
 def test_other_labels_are_copied(tmp_path, tail, content):
     assert carried(tmp_path, tail, content) == content
+
+
+def test_bare_numbers_are_pointed_out_unless_they_are_spoken_digits(tmp_path):
+    for text, expected in [("301 288 402 290", True), ("0 1 2 3 4 5 6 7 8 9", False), ("0 23750 sil", False)]:
+        (tmp_path / "a.txt").write_text(text)
+        assert may_hold_points(tmp_path / "a.txt", ".txt") == expected
 
 
 def test_arrays(tmp_path):

@@ -56,7 +56,7 @@ def test_odd_names_twins_and_stray_files(lab, originals):
         shutil.copy(clip, corpus / name)
     for stray in ("Thumbs.db", ".DS_Store", "._twin.mp4", "README", "a b/notes.txt", "twin.trimap.png", "-x.txt~"):
         (corpus / stray).write_text("stray")
-    for sidecar in ("twin.txt", "twin.mov.txt", "build.json", "Twin.v1.txt"):
+    for sidecar in ("twin.txt", "twin.mov.txt", "build.json", "Twin.v1.txt", "-x_eyes.txt"):
         (corpus / sidecar).write_text(sidecar)
     assert not lab.build(corpus, variants=2).problems
     assert {row["source"]: row["output"] for row in lab.rows() if row["variant"] == 0} == {
@@ -70,7 +70,7 @@ def test_odd_names_twins_and_stray_files(lab, originals):
     }
     sidecars = {name: (lab.out / name).read_text() for row in lab.rows()[::2] for name in row["sidecars"]}
     expected = {"twin.mp4.txt": "twin.txt", "twin.mov.txt": "twin.mov.txt", "build.mp4.json": "build.json"}
-    assert sidecars == expected | {"Twin.v1.mp4.txt": "Twin.v1.txt"}
+    assert sidecars == expected | {"Twin.v1.mp4.txt": "Twin.v1.txt", "-x_eyes.txt": "-x_eyes.txt"}
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
