@@ -167,6 +167,8 @@ def _move_lines(text: str, suffix: str, frames: int, move: Move) -> str:
     table = np.array(list(rows.values()), np.float64)
     if table.shape[1] == 1:
         table = table.T
+    elif suffix == "pts":  # Always one frame, even if it has as many points as the clip has frames.
+        table = table[None]
     origin = int(suffix == "pts")  # iBUG's files count pixels from 1.
     moved = iter((_move_array(table - origin, frames, move) + origin).flat)
     for index in rows:
@@ -218,9 +220,10 @@ def _paired_columns(header: list[str]) -> list[tuple[int, int]]:
     places = {name: index for index, name in enumerate(header)}
     pairs = []
     for name, index in places.items():
-        y, z = (_X.sub(lambda x, by=by: chr(ord(x[0]) + by), name, count=1) for by in (1, 2))  # type: ignore[misc]
-        # OpenFace, known by its `success` column, also lists angles, and directions and millimetres, which have a z.
-        if y != name and y in places and not ("success" in places and (z in places or "angle" in name)):
+        y = _X.sub(lambda x: "y" if x[0] == "x" else "Y", name, count=1)
+        # Beside its pixels in x_0 and y_0, OpenFace lists millimetres in X_0 and Y_0, and directions of gaze.
+        in_space = name.startswith("gaze_") or (name != name.lower() and name.lower() in places)
+        if y != name and y in places and not in_space:
             pairs.append((index, places[y]))
     return pairs
 
@@ -235,7 +238,7 @@ def _frames_of(header: list[str], rows: list[list[str]], frames: int) -> np.ndar
     if column is None:
         return _rows_as_frames(len(rows), frames)
     indices = np.array([int(_read(row[column])) for row in rows])
-    # OpenFace counts from 1.
+    # OpenFace, known by its `success` column, counts from 1.
     indices -= indices.min() > 0 and ("success" in names or indices.max() == frames)
     if indices.min() < 0 or indices.max() >= frames:
         raise ValueError(f"it names frames that are not among the clip's {frames}")

@@ -26,7 +26,7 @@ def carried(tmp_path, tail, content, frames=2, move=move):
         (".pos", 1, "10, 20, 30, 40\n", "20, 40, 60, 80\n"),
         (".pos", 1, "10,20 30,40\n", "20,40 60,80\n"),
         (".eye", 1, "#LX\tLY\tRX\tRY\n30\t40\t10\t20\n", "#LX\tLY\tRX\tRY\n60\t80\t20\t40\n"),
-        (".pts", 1, "version: 1\nn_points: 2\n{\n11 21\n31 41\n}\n", "version: 1\nn_points: 2\n{\n21 41\n61 81\n}\n"),
+        (".pts", 2, "version: 1\nn_points: 2\n{\n11 21\n31 41\n}\n", "version: 1\nn_points: 2\n{\n21 41\n61 81\n}\n"),
         (".landmarks.txt", 1, "2\n10 20\n30 40\n", "2\n20 40\n60 80\n"),
         (".landmarks.txt", 2, "0 0 0 0\n5 6 nan nan\n", "0 0 0 0\n110 12 nan nan\n"),
         (".landmarks.json", 2, "[[[1, 2]], [[3, 4]]]", "[[[2.0, 4.0]], [[106.0, 8.0]]]"),
