@@ -20,7 +20,8 @@ from dxm2vts.synthesis.scenery import Scenery
 Source = PathLike | Tensor
 Sources = Source | Iterable[Source] | Mapping[str, Source]
 _Fit = tuple[str, tuple[int, ...], float, torch.device]  # name, size, pixel aspect, device
-_MAX_READ_AHEAD = 256
+_Decoded = Iterator[tuple[int, Tensor]]
+_MAX_READ_AHEAD, _MAX_PAUSED, _MAX_SKIPPED = 256, 4, 16
 
 
 class BackgroundPool:
@@ -95,23 +96,29 @@ class BackgroundPool:
         return self._scenery[name]
 
     def _fitted(self, fit: _Fit, numbers: set[int]) -> dict[int, Tensor]:
-        name, size, aspect, device = fit
         cache = self._cache.in_this_process()
         found = cache.get(fit, numbers)
         if len(found) < len(numbers):
-            with cache.reading(name):  # Whoever waits here may find that the thread before has done its work.
+            with cache.reading(fit[0]):  # Whoever waits here may find that the thread before has done its work.
                 found |= cache.get(fit, numbers - found.keys())
                 while missing := numbers - found.keys():
-                    start, stop = self._to_read(fit, missing)
-                    frames = self._scenery[name].fitted(start, stop, size, aspect)
-                    for number, frame in enumerate(frames, start):
-                        frame = upload(frame, device)
-                        cache.put(fit, number, frame, self.budget)
-                        if number in missing:
-                            found[number] = frame
-                    if min(missing) not in found:
-                        raise InputError(f"{self.path(name)}: frame {min(missing)} is missing; the file is damaged")
+                    found |= {n: frame for n, frame in self._read(fit, *self._to_read(fit, missing)) if n in missing}
         return found
+
+    def _read(self, fit: _Fit, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
+        name, size, aspect, device = fit
+        scenery = self._scenery[name]
+        decoded = self._cache.resume(name, start) or scenery.frames_from(start)
+        for number, frame in decoded:
+            if number >= start:
+                frame = upload(scenery.fitted(frame, size, aspect), device)
+                self._cache.put(fit, number, frame, self.budget)
+                yield number, frame
+            if number + 1 == stop:
+                if stop < len(scenery) and 3 * size[0] * size[1] * len(scenery) > self.budget:
+                    self._cache.pause(name, stop, decoded)
+                return
+        raise InputError(f"{self.path(name)}: frame {stop - 1} is missing; the file is damaged")
 
     def _to_read(self, fit: _Fit, missing: set[int]) -> tuple[int, int]:
         """The first gap in the cache that holds `missing` frames.
@@ -145,26 +152,38 @@ class BackgroundPool:
 
 
 class _Cache:
-    """Frames, least recently used first."""
+    """Frames, least recently used first; and decoders paused in backgrounds that are too long to keep."""
 
     def __init__(self) -> None:
         self.bytes = 0
         self._frames: OrderedDict[tuple[_Fit, int], Tensor] = OrderedDict()
-        self._new_locks()
+        self._start_afresh()
 
-    def _new_locks(self) -> None:
+    def _start_afresh(self) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
         self._readers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._paused: list[tuple[str, int, _Decoded]] = []
 
     def in_this_process(self) -> "_Cache":
-        """A fork keeps the frames, but a lock may have been held by a thread that did not come along."""
+        """A fork keeps the frames, but shares its files' positions, and has lost any thread that held a lock."""
         if self._process != os.getpid():
-            self._new_locks()
+            self._start_afresh()
         return self
 
     def reading(self, name: str) -> threading.Lock:
         with self._lock:
             return self._readers[name]
+
+    def pause(self, name: str, next_number: int, decoded: _Decoded) -> None:
+        with self._lock:
+            self._paused = [(name, next_number, decoded), *self._paused][:_MAX_PAUSED]
+
+    def resume(self, name: str, number: int) -> _Decoded | None:
+        with self._lock:
+            for place, (own, next_number, _) in enumerate(self._paused):
+                if own == name and 0 <= number - next_number <= _MAX_SKIPPED:
+                    return self._paused.pop(place)[2]
+        return None
 
     def has(self, fit: _Fit, number: int) -> bool:
         return (fit, number) in self._frames

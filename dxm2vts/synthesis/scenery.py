@@ -37,7 +37,7 @@ class Scenery:
         if self._opened is None:
             from dxm2vts.media import Video
 
-            self._opened = Video(str(self.source))
+            self._opened = Video(str(self.source), threads=1)  # A paused decoder's threads would hang a fork.
         return self._opened
 
     @property
@@ -70,16 +70,19 @@ class Scenery:
         keyframes = np.append(self._video.keyframes, len(self))
         return int(keyframes[keyframes <= start][-1]), int(keyframes[keyframes >= stop][0])
 
-    def fitted(self, start: int, stop: int, size: Sequence[int], aspect: float) -> Iterator[Tensor]:
-        """Frames `start` to `stop`, each (3, H, W) in memory of its own."""
+    def frames_from(self, start: int) -> Iterator[tuple[int, Tensor]]:
+        """Each frame's number, and the frame as (1, 3, h, w)."""
         if isinstance(self.source, Tensor):
-            chunks, own_aspect = iter([self.source[start:stop]]), aspect if self.has_size(size) else 1.0
+            return ((number, self.source[number : number + 1]) for number in range(start, len(self)))
+        return ((chunk.start, chunk.frames) for chunk in self._video.chunks(start, length=1))
+
+    def fitted(self, frame: Tensor, size: Sequence[int], aspect: float) -> Tensor:
+        """One of its frames as (3, H, W), in memory of its own."""
+        if isinstance(self.source, Tensor):
+            own_aspect = aspect if self.has_size(size) else 1.0
         else:
-            chunks = (chunk.frames for chunk in self._video.chunks(start, stop))
             own_aspect = float(self._video.info.aspect)
-        for chunk in chunks:
-            for frame in chunk.split(1):
-                yield _fill(frame, own_aspect, size, aspect)[0].clone()
+        return _fill(frame, own_aspect, size, aspect)[0].clone()
 
     def has_size(self, size: Sequence[int]) -> bool:
         """A tensor of the clip's own size is taken to have the clip's pixels, square or not."""

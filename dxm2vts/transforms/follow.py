@@ -96,7 +96,7 @@ def _masks(masks: Mask, records: Sequence[Record], times: np.ndarray, keyed: boo
 def _mattes(matte: Matte | MatteBatch, records: Sequence[Record], times: np.ndarray, keyed: bool) -> Any:
     """The backdrop and the fingerprint are left behind: they belong to the frames as they were shot."""
     batch = matte if isinstance(matte, MatteBatch) else MatteBatch((matte,), times.shape[1])
-    check_mattes(batch, *times.shape, records[0]["size"])
+    check_mattes(batch, len(times), times.shape[1], records[0]["size"])
     moved = Matte(
         move_alpha(records, batch.alpha, times, keyed).flatten(0, 1),
         torch.cat([run.frame_confidence for run in batch.runs]),

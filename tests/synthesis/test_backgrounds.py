@@ -1,16 +1,19 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import DataLoader
 
 from dxm2vts import InputError, composite
 from dxm2vts.masks.matte import Matte
 from dxm2vts.synthesis import BackgroundPool, draw, scenery
 from tests.support.traffic import count_traffic
+from tests.synthesis.helpers import noise_frames
 
 SIZE = (24, 32)
 FRAME_BYTES = 3 * 24 * 32
@@ -114,25 +117,45 @@ def test_threads_fit_each_frame_once(video, fits):
     assert len(fits) == len(set(fits))
 
 
-def test_random_windows_decode_each_frame_once(tmp_path, monkeypatch):
+@pytest.fixture
+def reads(monkeypatch):
+    """The frame at which each decoder starts."""
+    starts, frames_from = [], scenery.Scenery.frames_from
+    monkeypatch.setattr(scenery.Scenery, "frames_from", lambda *given: starts.append(given[1]) or frames_from(*given))
+    return starts
+
+
+def test_random_windows_decode_each_frame_once(tmp_path, reads):
     pytest.importorskip("av")
     from dxm2vts.media import Video, write_video
 
     write_video(tmp_path / "scene.mp4", numbered(100))
-    pool, reads, fitted = BackgroundPool(tmp_path), [], scenery.Scenery.fitted
-    monkeypatch.setattr(scenery.Scenery, "fitted", lambda *given: reads.append(given[1:3]) or fitted(*given))
+    pool = BackgroundPool(tmp_path)
     for start in (2.0, 3.5, 0.4, 1.2):
         shown(pool, np.arange(8) / 25, background_start=start)
-    assert sorted(n for start, stop in reads for n in range(start, stop)) == list(range(100))
-    assert {start for start, _ in reads} <= set(Video(tmp_path / "scene.mp4")._timeline.keyframes)
+    assert sorted(reads) == Video(tmp_path / "scene.mp4").keyframes.tolist() and pool.held == 100 * FRAME_BYTES
 
 
-def test_a_long_play_opens_the_file_a_few_times(video, monkeypatch):
-    pool, reads, fitted = BackgroundPool(video(250, 25)), [], scenery.Scenery.fitted
-    monkeypatch.setattr(scenery.Scenery, "fitted", lambda *given: reads.append(given) or fitted(*given))
-    for first in range(0, 500, 4):
-        shown(pool, np.arange(first, first + 4) / 25)
-    assert len(reads) <= 7
+@pytest.mark.parametrize(("budget", "most"), [(1 << 30, 7), (8 * FRAME_BYTES, 1)])
+def test_a_long_play_opens_the_file_a_few_times(video, reads, budget, most):
+    pool = BackgroundPool(video(250, 50), budget)
+    for first in range(0, 124, 4):
+        assert shown(pool, np.arange(first, first + 4) / 25) == list(range(2 * first, 2 * first + 8, 2))
+    assert len(reads) <= most
+
+
+def test_a_fork_does_not_disturb_a_paused_decoder(tmp_path):
+    pytest.importorskip("av")
+    from dxm2vts.media import Encoding, write_video
+
+    frames = noise_frames(200, size=SIZE)
+    write_video(tmp_path / "scene.mkv", frames, encoding=Encoding(lossless=True))
+    pool = BackgroundPool(tmp_path, budget=0)
+    play = partial(pool.frames, draw("clean", 0, "clip", SIZE, backgrounds=pool))
+    play([0])
+    rest = [np.arange(1, 200) / 25]
+    (forked,) = DataLoader(rest, None, num_workers=1, collate_fn=play, multiprocessing_context="fork", timeout=60)
+    assert torch.equal(forked, frames[1:]) and torch.equal(play(rest[0]), frames[1:])
 
 
 @pytest.mark.parametrize("frames_kept", [0, 3, 40])
