@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from dxm2vts.ops.resize import resize
 from dxm2vts.verification.face_search import Likeness, Search, View, around, mean_face, robust_correlation
 from dxm2vts.verification.head import detected_poses, outlined_poses
-from dxm2vts.verification.poses import face_width, shrink, whole_picture
+from dxm2vts.verification.poses import face_width, whole_picture
 
 _THUMBNAIL_ROWS = 192
 _SURVEYED = 20
@@ -17,7 +18,10 @@ _CUT_FACE = 0.62  # A face wider than this share of its picture is taken to be c
 
 def thumbnails(pictures: Tensor) -> Tensor:
     """The pictures with no more detail than registration uses."""
-    return shrink(pictures.float(), pictures.shape[2] / _THUMBNAIL_ROWS).round_().to(torch.uint8)
+    height, width = pictures.shape[2:]
+    if height <= _THUMBNAIL_ROWS:
+        return pictures
+    return resize(pictures, (_THUMBNAIL_ROWS, max(1, round(width * _THUMBNAIL_ROWS / height))))
 
 
 class Registration:
