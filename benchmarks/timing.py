@@ -5,7 +5,7 @@ import platform
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -13,37 +13,56 @@ from typing import Any
 
 import torch
 
+Job = Callable[[], object]
+Clock = Callable[[], float]
 CPU = torch.device("cpu")
-_LIBRARIES = {"torch", "torchvision", "cupy", "numba", "numpy", "opencv", "av", "kornia", "albumentations"}
+_LIBRARIES = {"torch", "torchvision", "cupy", "numba", "numpy", "opencv", "av"}
+_LIBRARIES |= {"kornia", "albumentations", "pycocotools"}
 
 
 @dataclass(frozen=True)
 class Timing:
     """Seconds. `first` includes compiling and filling caches, and is left out of the rest."""
 
-    first: float
+    first: float | None
     median: float
     iqr: float
     runs: int
 
+    @staticmethod
+    def of(times: Sequence[float], first: float | None = None) -> "Timing":
+        low, _, high = statistics.quantiles(times, method="inclusive") if len(times) > 1 else [*times] * 3
+        return Timing(first, statistics.median(times), high - low, len(times))
 
-def seconds(job: Callable[[], object], device: torch.device = CPU) -> float:
-    """One run, from an idle device until it is idle again."""
+    def times(self, factor: float) -> "Timing":
+        return Timing(None, self.median * factor, self.iqr * factor, self.runs)
+
+
+def cpu_time() -> float:
+    """Of this process and its finished children: a clock that other work on the machine hardly moves."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def seconds(job: Job, device: torch.device = CPU, clock: Clock | None = None) -> float:
+    """One run, from an idle device until it is idle again; by the wall unless another clock is given."""
+    clock = clock or time.perf_counter
     _synchronise(device)
-    start = time.perf_counter()
+    start = clock()
     job()
     _synchronise(device)
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def measure(job: Callable[[], object], device: torch.device = CPU, runs: int = 9, budget: float = 10) -> Timing:
+def measure(
+    job: Job, device: torch.device = CPU, runs: int = 9, budget: float = 10, clock: Clock | None = None
+) -> Timing:
     """Warm up, then time `runs` runs; or as few as three, once they have taken `budget` seconds."""
-    first = seconds(job, device)
+    first = seconds(job, device, clock)
     times: list[float] = []
     while len(times) < runs and (len(times) < 3 or sum(times) < budget):
-        times.append(seconds(job, device))
-    low, _, high = statistics.quantiles(times, method="inclusive") if len(times) > 1 else times * 3
-    return Timing(first, statistics.median(times), high - low, len(times))
+        times.append(seconds(job, device, clock))
+    return Timing.of(times, first)
 
 
 def hardware(device: torch.device = CPU) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""One module a table. Its docstring is the caption, and `run(bench)` yields the cells."""
