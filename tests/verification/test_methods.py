@@ -83,6 +83,22 @@ def test_dilations_equal_scipys():
         assert np.allclose(ours, expected, atol=1e-4)
 
 
+def test_morph_graph_finds_the_least_energy():
+    distances = noise(8, 8, 9, 9, 3).abs()
+    strain = 0.05 * (torch.arange(-2, 3)[:, None] ** 2 + torch.arange(-2, 3) ** 2)[..., None]
+    by_shift = [(distances[:, :, y : y + 5, x : x + 5] + strain).amin((2, 3)).mean((0, 1)) for y, x in np.ndindex(5, 5)]
+    assert torch.allclose(METHODS["morph-graph"]().energy(distances), torch.stack(by_shift).amin(dim=0))
+
+
+def test_gabor_graph_shifts_freely_and_pays_for_stretched_edges():
+    distances = torch.ones(8, 8, 9, 9, 2)
+    distances[:, :, 6, 3] = 0
+    # In the second pair one inner node matches a pixel lower and two to the right, which stretches four edges.
+    distances[3, 4, :, :, 1] = 5
+    distances[3, 4, 7, 5, 1] = 0
+    assert METHODS["gabor-graph"]().energy(distances).tolist() == pytest.approx([0, 0.05 * 4 * (1 + 4) / 64])
+
+
 def test_gabor_filters_answer_their_own_wave_and_not_brightness():
     y, x = torch.meshgrid(torch.arange(56.0), torch.arange(46.0), indexing="ij")
     frequency, angle = math.pi / 8 * 2**1.5, 2 * math.pi / 6  # The second band, the third orientation.

@@ -57,6 +57,11 @@ def test_every_layout_reads_alike_however_it_is_saved(tmp_path, form):
     assert eyes.tolist() == [[301.25, 288], [400.5, 290]]
 
 
+def test_a_row_of_units_does_not_hide_the_header(tmp_path):
+    content = "score,true_id,claimed_id\n(points),,(id)\n2,a,a\n1,b,a\n"
+    assert claims_of(read_scores(write(tmp_path, content))) == [("a", "a", 2), ("a", "b", 1)]
+
+
 def test_spoofs_are_left_out(tmp_path):
     content = "bio_ref_subject_id,probe_subject_id,probe_attack_type,score\na,a,,2\na,a,print,9\na,b,,1\n"
     assert claims_of(read_scores(write(tmp_path, content))) == [("a", "a", 2), ("a", "b", 1)]
@@ -80,6 +85,7 @@ def test_lists_and_histograms(tmp_path):
         ("a a x 1\n\na b x high\na c x 2\n", "line 3: 'high' is not a plain number"),
         ("a a x None\na b x 1\na c x 2\n", "line 1: 'None' is not a plain number"),
         ("a a x 1\na b 2\na c x 2\n", "line 2: 3 fields, where the first row has 4"),
+        ("a,a,x,\na,b,x,2\n", "line 1: '' is not a plain number"),
         ("a,a,x,1\na,,x,2\n", "line 2: an id is missing"),
         ("a a x 1,234\na b x 2,500\n", "decimals or thousands"),
         ("3 3 1.5 0.2\n4 3 0.1 0.3\n", "--format bob or poh"),

@@ -5,6 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
+from dxm2vts.ops.cuda import uses_cuda
 from dxm2vts.verification.methods.base import GreyMethod, best_per_client, with_mirror_images
 from dxm2vts.verification.methods.subspace import whitening
 
@@ -44,7 +45,7 @@ class GraphMethod(GreyMethod):
         squares = places.square().sum(dim=-1, keepdim=True)
         places = torch.cat([places, squares, torch.ones_like(squares)], dim=-1)
         # A processor is fastest while the distances fit its cache, a GPU on large batches.
-        pairs = 32768 if faces.is_cuda else 256
+        pairs = 32768 if uses_cuda(faces) else 256
         side = 2 * _REACH + 1
         rows = []
         for probes in places.split(max(1, pairs // len(self._clients)), dim=3):
