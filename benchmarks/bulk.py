@@ -95,7 +95,7 @@ def memory(height: int = 576, width: int = 720, recipe: str = "paper") -> None:
     with _scratch() as folder:
         _write_long(folder / "scenes/street.mp4", 120, (360, 640))
         cases = {"warm": (1, (height, width)), "1 min": (60, (height, width)), "10 min": (600, (height, width))}
-        for name, (seconds, size) in (cases | {"1080p": (15, (1080, 1920))}).items():
+        for name, (seconds, size) in (cases | {"1080p": (25, (1080, 1920))}).items():
             _write_long(folder / f"{name}.mp4", seconds, size, person=1)
             build = _build(folder, name, "--recipe", recipe, "--workers", 1, "--device", "cpu", sources=f"{name}.mp4")
             said = subprocess.run([sys.executable, "-c", _WEIGH, *COMMAND, *build], check=True, stdout=subprocess.PIPE)
