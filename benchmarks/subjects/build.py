@@ -18,18 +18,8 @@ from benchmarks.timing import Timing
 
 def run(bench: Bench) -> Iterator[Result]:
     shape, count = (SMALL, 4) if bench.quick else (THREE_SECONDS, 32)
-    corpus, scene, output, cores = (
-        bench.corpus(shape, count),
-        bench.scene(),
-        bench.scratch / "built",
-        torch.get_num_threads(),
-    )
+    corpus, scene, cores = bench.corpus(shape, count), bench.scene(), torch.get_num_threads()
     some = sorted(corpus.iterdir())[: 2 * cores]
-
-    def build(sources: Path) -> None:
-        shutil.rmtree(output, ignore_errors=True)
-        options = "--recipe", "clean", "--device", bench.device
-        execute(*DXM2VTS, "build", sources, "--backgrounds", scene.parent, "-o", output, *options)
 
     def by_ffmpeg(filters: str) -> Timing:
         def one(clip: Path) -> None:
@@ -44,6 +34,13 @@ def run(bench: Bench) -> Iterator[Result]:
             Peer("FFmpeg", by_ffmpeg(ffmpeg.keying(bench.footage.frames(shape))), target=2),
             Peer("The codecs alone", by_ffmpeg(ffmpeg.NO_KEYING), target=0.8, floor=True),
         ]
-    build(bench.corpus(SMALL))  # Compiles what is not cached.
-    timing = bench.time_warm(partial(build, corpus))
+    build(bench, bench.corpus(SMALL))  # Compiles what is not cached.
+    timing = bench.time_warm(partial(build, bench, corpus))
     yield Result("`build`", f"{count} clips, each {shape}", timing, peers, count * shape.frames)
+
+
+def build(bench: Bench, sources: Path) -> None:
+    output = bench.scratch / "built"
+    shutil.rmtree(output, ignore_errors=True)
+    options = "--backgrounds", bench.scene().parent, "--recipe", "clean", "--device", bench.device
+    execute(*DXM2VTS, "build", sources, "-o", output, *options)

@@ -13,6 +13,7 @@ from benchmarks.timing import Timing
 
 def run(bench: Bench) -> Iterator[Result]:
     torch_alone = bench.time_warm(partial(execute, sys.executable, "-c", "import torch"))
+    execute(*command(bench, SMALL))  # Compiles what is not cached.
     for shape in [SMALL] if bench.quick else [THREE_SECONDS, Shape(25, 1080, 1920)]:
         peers = []
         if bench.has("ffmpeg"):
@@ -20,7 +21,7 @@ def run(bench: Bench) -> Iterator[Result]:
             alone = bench.time_warm(partial(ffmpeg.compose, *files, shape, ffmpeg.keying(bench.footage.frames(shape))))
             both = Timing(None, alone.median + torch_alone.median, alone.iqr + torch_alone.iqr, alone.runs)
             peers = [Peer("FFmpeg plus `import torch`", both), Peer("FFmpeg alone", alone, floor=True)]
-        yield Result("`compose`", str(shape), bench.time(partial(execute, *command(bench, shape))), peers)
+        yield Result("`compose`", str(shape), bench.time_warm(partial(execute, *command(bench, shape))), peers)
 
 
 def command(bench: Bench, shape: Shape) -> list[object]:

@@ -1,34 +1,37 @@
-"""The time that ten times the work takes, as a multiple; at most 12 is the target. All in one warm process.
-Pixels go from 16 frames of 404x324 to 1280x1024, frames from 16 to 160 of 404x324, and clips from 1 to 10."""
+"""The time that ten times the work takes, as a multiple; at most 12 is the target. From 16 frames of 284x228, pixels
+grow to 900x720, frames to 160, and clips to 10, in a warm process. `build` goes from 4 clips to 40, with start-up."""
 
-import shutil
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 
 from benchmarks import augmenters
 from benchmarks.bench import Bench
 from benchmarks.footage import Shape
 from benchmarks.results import Result
+from benchmarks.subjects.build import build
 from benchmarks.timing import Job
 from dxm2vts import Matte, segment
-from dxm2vts.build import run as building
+from dxm2vts.cli.commands.compose import compose
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    base = Shape(4, 96, 120) if bench.quick else Shape(16, 324, 404)
-    larger = Shape(base.frames, 304, 380) if bench.quick else Shape(base.frames, 1024, 1280)
+    base = Shape(4, 96, 120) if bench.quick else Shape(16, 228, 284)
+    larger = Shape(base.frames, 304, 380) if bench.quick else Shape(base.frames, 720, 900)
     tenfold = {"Pixels": (larger, 1), "Frames": (base._replace(frames=10 * base.frames), 1), "Clips": (base, 10)}
     subjects: dict[str, Callable[[Bench, Shape, int], Job]] = {
         "`segment`": _segment,
         "Mask write and read": _mask,
         "`Damascene`": _damascene,
-        "`build`": _build,
+        "`compose`": _compose,
     }
     for row, prepare in subjects.items():
         tenth = bench.time(prepare(bench, base, 1))
         for column, (shape, clips) in tenfold.items():
-            if clips == 1 or prepare in (_damascene, _build):  # The others take one clip a call.
+            if clips == 1 or prepare is _damascene:  # The others take one clip a call.
                 yield Result(row, column, bench.time(prepare(bench, shape, clips)), tenth=tenth)
+    few, many = (bench.time_warm(partial(build, bench, bench.corpus(base, clips)), 1) for clips in (4, 40))
+    yield Result("`build`", "Clips", many, tenth=few)
 
 
 def _segment(bench: Bench, shape: Shape, _: int) -> Job:
@@ -46,13 +49,11 @@ def _damascene(bench: Bench, shape: Shape, clips: int) -> Job:
     return augmenters.damascene(batch, [segment(clip)] * clips, bench.footage.scene(shape, bench.device))
 
 
-def _build(bench: Bench, shape: Shape, clips: int) -> Job:
-    corpus, scenes, output = bench.corpus(shape, clips), bench.scene().parent, bench.scratch / "scaled"
+def _compose(bench: Bench, shape: Shape, _: int) -> Job:
+    source, scene = bench.corpus(shape) / "0.mp4", bench.scene()
 
-    def build() -> None:
-        shutil.rmtree(output, ignore_errors=True)
-        report = building.build(building.order(corpus, output, scenes), device=str(bench.device), workers=1)
-        if report.built != clips:
-            raise RuntimeError(f"built {report.built} of {clips} clips: {report.problems}")
+    def job() -> None:
+        with redirect_stdout(None):
+            compose(source, scene, bench.scratch / "scaled.mp4", device=str(bench.device))
 
-    return build
+    return job

@@ -1,4 +1,4 @@
-"""From a folder of drawn 360x288 stills, four a person, to the result, with automatic registration."""
+"""From a folder of drawn 360x288 stills, four a person, to the result. Registration costs every method the same."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +19,7 @@ def run(bench: Bench) -> Iterator[Result]:
     for person, take in product(range(people), range(TAKES)):
         still = demo.film(person, 1, (144, 180), take=take).frames
         media.write_image(folder / f"{person}/{take}.png", resize(still, (288, 360))[0])
-    verify(folder, "lda-nc", device=bench.device)  # Loads what the methods share.
     for method in ["lda-nc"] if bench.quick else METHODS:
-        timing = bench.time_warm(partial(verify, folder, method, device=bench.device))
-        yield Result(f"{people * TAKES} stills", f"`{method}`", timing)
+        for registration in ("none", "auto") if method == "lda-nc" else ("none",):
+            timing = bench.time(partial(verify, folder, method, registration=registration, device=bench.device))
+            yield Result(f"{people * TAKES} stills, registration `{registration}`", f"`{method}`", timing)
