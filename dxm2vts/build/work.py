@@ -31,7 +31,7 @@ from dxm2vts.synthesis import Record
 Progress = Callable[[float], None]  # told what share of the clip is done
 BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
 LARGE_PIXELS = 1280 * 720
-LARGE_BACKGROUND_BYTES = 96 << 20  # for each job on larger frames, whose keyer and encoder need the rest
+LARGE_BACKGROUND_BYTES = 64 << 20  # for each job on larger frames, whose keyer and encoder need the rest
 LONG_SECONDS = 20
 LONG_BACKGROUND_FRAMES = 400
 
@@ -190,8 +190,8 @@ class Worker:
         self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, progress: Progress, batch: int | None
     ) -> Outcome:
         settings, inputs, info = self._settings, job.source.inputs, video.info
-        long = info.duration > LONG_SECONDS
-        self._pool.budget = self._background_bytes(info.width * info.height, long)
+        long, pixels = info.duration > LONG_SECONDS, info.width * info.height
+        self._pool.budget = self._background_bytes(pixels, long)
         outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
         mask, done = job.own_mask or inputs.get("mask"), 0
 
@@ -210,7 +210,7 @@ class Worker:
             force=settings.force,
             device=self._device,
             # x264's result depends on its threads, so their number must follow from the clip alone.
-            encoding=settings.encoding(threads=2 if long else 1),
+            encoding=settings.encoding(threads=4 if long and pixels <= LARGE_PIXELS else 1),
             chunk_length=batch,
             progress=advance,
         )
