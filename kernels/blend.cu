@@ -56,8 +56,11 @@ extern "C" __global__ void blend(const u8* frames, const u8* alpha, const u8* ba
             for (int c = 0; c < 3; ++c) person[c] = byte_of(front[c], i) - clear * (plates ? plate[c] : byte_of(front[c], i));
             const float tint = clamp((person[0] * ur + person[1] * ug + person[2] * ub) * per_tint, 0.0f, clear * despill);
 #pragma unroll
+            for (int c = 0; c < 3; ++c) person[c] -= tint * (plate[c] - luma);
+            const float own = luma_of(person[0], person[1], person[2]), fade = plates ? clear * clear : 0;
+#pragma unroll
             for (int c = 0; c < 3; ++c) {
-                const float pure = clamp(person[c] - tint * (plate[c] - luma), 0.0f, level);
+                const float pure = clamp(person[c] + fade * (own - person[c]), 0.0f, level);
                 result[c] |= (u32)to_byte(pure + clear * byte_of(rear[c], i)) << 8 * i;
             }
         }

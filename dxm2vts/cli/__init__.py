@@ -1,12 +1,20 @@
 """The `dxm2vts` command: argument handling and printing only. Nothing here imports torch until a command runs."""
 
-import pkgutil
 import sys
-from importlib import import_module
 
 import typer
 
-from dxm2vts.cli import commands
+from dxm2vts.cli.commands.build import build
+from dxm2vts.cli.commands.compose import compose
+from dxm2vts.cli.commands.demo import demo
+from dxm2vts.cli.commands.doctor import doctor
+from dxm2vts.cli.commands.evaluate import evaluate
+from dxm2vts.cli.commands.export import export
+from dxm2vts.cli.commands.import_mask import import_mask
+from dxm2vts.cli.commands.pack import pack
+from dxm2vts.cli.commands.review import review
+from dxm2vts.cli.commands.segment import segment
+from dxm2vts.cli.commands.verify import verify
 from dxm2vts.errors import InputError
 
 app = typer.Typer(
@@ -16,8 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+for command in (demo, compose, segment, export, import_mask, build, pack, review, evaluate, verify, doctor):
+    app.command()(command)
 
 
 def main() -> None:

@@ -5,7 +5,6 @@ blurred chroma leave some of the backdrop's tint in it, which goes too. Opaque p
 """
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -126,6 +125,9 @@ def _blend(
                     tint = (r * ur + g * ug + b * ub) * (F(1) / (ur * ur + ug * ug + ub * ub + F(50)))
                     tint = min(max(tint, 0), clear * _DESPILL)
                     r, g, b = r - tint * (pr - luma), g - tint * (pg - luma), b - tint * (pb - luma)
+                    # The less of the person a pixel holds, the more of its hue is the codec's invention.
+                    own, fade = luma_of(r, g, b), clear * clear
+                    r, g, b = r + fade * (own - r), g + fade * (own - g), b + fade * (own - b)
                 else:
                     r, g, b = r - clear * r, g - clear * g, b - clear * b
                 for c, colour in enumerate((r, g, b)):

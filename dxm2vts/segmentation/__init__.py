@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
+from itertools import starmap
 from typing import Any
 
 import torch
@@ -52,7 +53,11 @@ def _segmented(
     else:
         hard = import_module(f"{__name__}.{method}").key(chunks, hints, **options)
         keyed = plate.assess(hard, hints or Hints())
-    return ((frames, replace(matte, fingerprint=fingerprint(frames))) for frames, matte in keyed)
+    return starmap(_signed, keyed)
+
+
+def _signed(frames: Tensor, matte: Matte) -> tuple[Tensor, Matte]:
+    return frames, replace(matte, fingerprint=fingerprint(frames))
 
 
 def _as_frames(clip: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ def key(chunks: Iterable[Tensor], hints: Hints, ends_clip: bool) -> Iterator[tup
     for (frames,) in in_windows(((chunk,) for chunk in chunks), ends_clip):
         keyer = keyer or Keyer(hints, frames)
         yield frames, keyer.key(frames)
+        del frames  # A window is large, and the next one is about to be filled.
 
 
 def assess(keyed: Iterable[tuple[Tensor, Tensor]], hints: Hints) -> Iterator[tuple[Tensor, Matte]]:

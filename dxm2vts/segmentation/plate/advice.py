@@ -12,6 +12,8 @@ from dxm2vts.errors import InputError
 from dxm2vts.ops.grid import Grid
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Mask, grown, joined, shrunk
+from dxm2vts.segmentation.plate.exposure import exposures
+from dxm2vts.segmentation.plate.model import SEEN, Plate, fit_plate
 from dxm2vts.segmentation.plate.search import surround
 
 _MASK_SLACK = 4  # cells by which a rough mask may miss the outline
@@ -24,7 +26,7 @@ class Advice:
     person: Mask
     probably_person: Mask  # unless it continues the backdrop smoothly
     not_person: Mask
-    empty: Floats | None
+    photographed: Plate | None
 
     @classmethod
     def read(cls, hints: Hints, first: Bytes, grid: Grid, size: Sequence[int]) -> Self:
@@ -42,8 +44,15 @@ class Advice:
             if not inside.any():
                 raise InputError("hints: the rough mask marks nobody; the person should be white")
             probably_person = shrunk(inside, _MASK_SLACK)
-            not_person |= ~grown(inside, _MASK_SLACK) & ~person
-        return cls(picture, person, probably_person, not_person, _over_cells(hints.picture("empty"), grid, size))
+            not_person |= _crept(picture, ~grown(inside, _MASK_SLACK), probably_person) & ~person
+        photographed = None
+        if (photo := _over_cells(hints.picture("empty"), grid, size)) is not None:
+            # The photo may have been taken at any exposure.
+            photo = np.minimum(photo * np.median((picture.sum(-1) + 8) / (photo.sum(-1) + 8)), 255).astype(np.float32)
+            photographed = fit_plate(photo, np.full(grid.shape, SEEN, np.uint8))
+            if not len(exposures(first[None], photographed)):
+                raise InputError("hints: the photo of the empty backdrop does not match the first frame")
+        return cls(picture, person, probably_person, not_person, photographed)
 
     def about(self, picture: Floats) -> Self:
         """What still holds for a later frame: the statements about cells that only the exposure has changed."""
@@ -75,6 +84,19 @@ def _patches(picture: Floats, points: Mask, avoid: Mask) -> Mask:
         widening = (joined(apart <= levels, seed) for levels in (16, 10, 6, 3, 1))
         patches |= next((patch for patch in widening if not (patch & avoid).any()), seed)
     return patches
+
+
+def _crept(picture: Floats, cells: Mask, avoid: Mask) -> Mask:
+    """`cells`, continued through neighbours of the same colour, which stops them at the person's outline."""
+    same_below, same_right = (np.abs(np.diff(picture, axis=axis)).max(-1) < 5 for axis in (0, 1))
+    for _ in range(2 * _MASK_SLACK):
+        more = cells.copy()
+        more[1:] |= cells[:-1] & same_below
+        more[:-1] |= cells[1:] & same_below
+        more[:, 1:] |= cells[:, :-1] & same_right
+        more[:, :-1] |= cells[:, 1:] & same_right
+        cells = more & ~avoid
+    return cells
 
 
 def _over_cells(picture: Tensor | None, grid: Grid, size: Sequence[int]) -> Floats | None:

@@ -6,6 +6,7 @@ from dxm2vts.ops.grid import CLEAR, DEEP, EDGE, EMPTY, INNER, OUTER, SOLID, VEIL
 from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Indices
 from dxm2vts.segmentation.plate.board import MARGIN, Board, beside
 
+_UNTINTED = 0.12
 _DEEPEST_VEIL = 7  # cells
 
 
@@ -54,28 +55,52 @@ def _colour(offset: Floats, at: int) -> Colour:
     return offset[at, 0], offset[at, 1], offset[at, 2]
 
 
+@inline
+def _around(pitch: int) -> tuple[int, ...]:
+    return 1, -1, pitch, -pitch, pitch + 1, pitch - 1, 1 - pitch, -1 - pitch
+
+
 @kernel
 def _shows_through(marks: Bytes, offset: Floats, tint: Floats, at: int, pitch: int) -> bool:
     """Whether a cell has the backdrop's tint, and is a mix of the backdrop and a cell nearby, as loose hair is."""
-    if tint[at] < 0.1:
+    if tint[at] < 0.1 or _is_cloth(marks, offset, tint, at, pitch):
         return False
-    steps = (1, -1, pitch, -pitch, pitch + 1, pitch - 1, 1 - pitch, -1 - pitch)
-    own, even = _colour(offset, at), 0
-    for step in steps:
-        apart = minus(_colour(offset, at + step), own)
-        even += dot(apart, apart) < 0.08**2 * dot(own, own)
-    if even >= 5:  # A patch of one colour is cloth.
-        return False
-    for step in steps:
-        other = at + step
-        for _ in range(6):
+    own = _colour(offset, at)
+    for step in _around(pitch):
+        for distance in range(1, _DEEPEST_VEIL):
+            other = at + distance * step
             if marks[other] == MARGIN:
                 break
-            if tint[other] < min(0.12, tint[at] - 0.075):
+            if tint[other] < min(_UNTINTED, tint[at] - 0.075):
                 opaque = _colour(offset, other)
                 power = dot(opaque, opaque)
                 share = dot(own, opaque) / (power + 1)
-                if 0 < share < 0.78 and dot(own, own) - share * share * power < 0.2**2 * power:
+                in_line = 0 < share < 0.78 and dot(own, own) - share * share * power < 0.2**2 * power
+                explains_tint = 1 - tint[at] - share * (1 - tint[other]) < 0.25
+                # Hair thickens all the way to where it is opaque; a blue cap stays blue up to its brim.
+                halfway = tint[at + distance // 2 * step]
+                thickens = distance < 3 or halfway < tint[at] - 0.15 * (tint[at] - tint[other])
+                if in_line and explains_tint and thickens:
                     return True
-            other += step
+                if not thickens:
+                    break
     return False
+
+
+@kernel
+def _is_cloth(marks: Bytes, offset: Floats, tint: Floats, at: int, pitch: int) -> bool:
+    """Whether a cell lies in a patch of one colour, or in a print of many hues. Hair is neither."""
+    own, even, untinted = _colour(offset, at), 0, 0
+    reds = blues = squares = 0.0
+    for step in _around(pitch):
+        r, g, b = other = _colour(offset, at + step)
+        apart = minus(other, own)
+        even += dot(apart, apart) < 0.1**2 * dot(own, own)
+        if marks[at + step] != MARGIN and tint[at + step] < _UNTINTED:
+            reds, blues, squares, untinted = (
+                reds + r - g,
+                blues + b - g,
+                squares + (r - g) ** 2 + (b - g) ** 2,
+                untinted + 1,
+            )
+    return even >= 4 or (squares * untinted - reds**2 - blues**2 > (30 * untinted) ** 2)

@@ -11,7 +11,7 @@ from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Indices
 # in a plausible shadow, or the same.
 UNLIKE, LIKE, SHADED, SAME, VISITED, MARGIN = range(16, 22)
 # What is counted in each frame, for its confidence.
-BODY, BACKDROP, CLUTTER, OUTLINE, FAINT, FRAMING, CORNERS, FLOOR, CAMOUFLAGED, COUNTS = range(10)
+BODY, BACKDROP, CLUTTER, OUTLINE, FAINT, FRAMING, CORNERS, FLOOR, SIDES, LEDGES, CAMOUFLAGED, COUNTS = range(12)
 
 
 class Board(NamedTuple):

@@ -50,7 +50,22 @@ def keep_bodies(state: Bytes, board: Board, counts: Indices) -> None:
             counts[counted.CLUTTER] += 0 if is_wisp else len(cells)
             for at in cells:
                 marks[at] = SOLID if is_wisp else EMPTY
+    _count_shape(marks, pitch, counts)
+
+
+@kernel
+def _count_shape(marks: Bytes, pitch: int, counts: Indices) -> None:
+    """Count what furniture has and people lack: the frame's top corners, both its sides, long level edges."""
     counts[counted.CORNERS] = (marks[pitch + 1] == SOLID) + (marks[2 * pitch - 2] == SOLID)
+    left = right = 0
+    for row in range(pitch, len(marks) - pitch, pitch):
+        left, right, run = left + (marks[row + 1] == SOLID), right + (marks[row + pitch - 2] == SOLID), 0
+        for at in range(row + 1, row + pitch):
+            if marks[at] + marks[at + pitch] == SOLID + EMPTY:
+                run += 1
+            elif run:
+                counts[counted.LEDGES], run = counts[counted.LEDGES] + run * (run > pitch / 8), 0
+    counts[counted.SIDES] = min(left, right)
 
 
 @kernel

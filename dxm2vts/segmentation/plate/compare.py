@@ -32,8 +32,9 @@ def compare(cells: Bytes, plate: Plate, gain: Floats, board: Board) -> None:
             same = light_slack[y, x] + F(3) / size
             # On a grey backdrop a shadow cannot be told from grey clothes by its hue.
             shade = min(_DEEPEST_SHADE, F(0.02) + F(1.2) * math.sqrt(chroma) / size)
-            # Where the plate was seen in the person's shadow, the backdrop may brighten as much.
-            lit = shade if state[y, x] == SEEN else F(0)
+            # Where the plate was seen in the person's shadow, the backdrop may brighten as much; where it was not
+            # seen, by a fold. Brighter and of the same hue is seldom the person, while darker may be their hair.
+            lit = shade if state[y, x] == SEEN else F(3.5) * max(F(0), light_slack[y, x] - F(0.09))
             mark = UNLIKE
             if across < hue and -same - shade < ratio - one < same + lit:
                 mark = SHADED if change > same else EMPTY if state[y, x] == SEEN else SAME

@@ -6,7 +6,6 @@ import numpy as np
 from dxm2vts.segmentation.plate.arrays import Floats, Mask, grown, joined, parts_of, shrunk
 from dxm2vts.segmentation.plate.model import relief
 from dxm2vts.segmentation.plate.search import hue_and_light
-from dxm2vts.segmentation.plate.surface import fill
 
 _FOLDED = 0.008  # the relief of brightness above which a backdrop is cloth, not paint or paper
 _HIGHEST_BLACK = 20
@@ -83,9 +82,12 @@ def find_fixtures(picture: Floats, covered: Mask, still: Mask) -> Mask:
         if away[part].max() < 4 or still[far].mean() < 0.6:
             continue
         if top == 0 or height > rows / 4 or _is_skirting(picture, far, thick.view(bool) & grown(part, 2)):
-            own = fill(picture, far)
-            alike = np.abs(picture - own).max(-1) < 2 + 0.15 * own.max(-1)
-            core = joined(far | (alike & still & covered & grown(part, 2)), far)
+            near = grown(part, 4)
+            if not at_side:  # What hangs from the top has no shoulder in it, and may go on down beside the head.
+                far, near = part, near | (part[0] & grown(~covered, width))
+            own, near = picture[far][:: far.sum() // 64 + 1], near & covered & still
+            near[near] = (np.abs(picture[near][:, None] - own).max(-1) < 2 + 0.08 * own.max(-1)).any(1)
+            core = joined(far | near, far)
             found |= core | (grown(core) & (thick == 0) & still & grown(~covered))
     return found
 

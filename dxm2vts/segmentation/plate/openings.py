@@ -46,7 +46,9 @@ def flood_shadows(board: Board, softness: float) -> None:
 def open_gaps(board: Board, softness: float) -> None:
     """Give the backdrop its shaded nooks and the gaps that the person encloses, but not eyes or a like shirt."""
     pitch, marks, light, hue_misfit = board.pitch, board.marks, board.light, board.hue_misfit
-    before = marks.copy()
+    before, standing = marks.copy(), 0
+    for at in range(len(marks) - 2 * pitch, len(marks)):
+        standing += marks[at] == UNLIKE
     for start in range(len(marks)):
         if not SHADED <= marks[start] <= SAME:
             continue
@@ -63,7 +65,7 @@ def open_gaps(board: Board, softness: float) -> None:
                     above += before[higher] == UNLIKE
                 under_body += above > 8
         plausible = flat < len(marks) // 150 or same > 0.6 * len(cells)
-        if under_body >= 7 and flat > 15:
+        if under_body > max(6, standing) and flat > 15:  # A shirt, unless more of the person stands beside it.
             is_gap = False
         elif touches:
             is_gap = plausible or misfit < 0.4

@@ -21,10 +21,8 @@ def survey(cells: Bytes, advice: Advice) -> tuple[Plate, Floats] | None:
     """The plate of the scene that opens `cells` (T, h, w, 3), and the gain of each of its frames; or None."""
     first = cells[0].astype(np.float32)
     advice = advice.about(first)
-    if advice.empty is not None:
-        photographed = fit_plate(advice.empty, np.full(first.shape[:2], SEEN, np.uint8))
-        if len(gain := exposures(cells, photographed)):
-            return photographed, gain
+    if advice.photographed is not None and len(gain := exposures(cells, advice.photographed)):
+        return advice.photographed, gain
 
     region = find_backdrop(first, advice.person, advice.not_person)
     if region.mean() < _LEAST_BACKDROP:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import torch
 from torch import Tensor
 
 from dxm2vts.errors import InputError
@@ -19,37 +18,26 @@ def window_length(height: int, width: int) -> int:
 
 def in_windows(chunks: Iterable[tuple[Tensor, ...]], ends_clip: bool) -> Iterator[tuple[Tensor, ...]]:
     """Regroup tuples of tensors, all one length, into whole numbers of windows and what is left at the end."""
-    held: list[tuple[Tensor, ...]] = []
-    size = None
+    filling: tuple[Tensor, ...] = ()
+    size, filled = None, 0
     for chunk in chunks:
         size = size or chunk[0].shape[2:]
         if chunk[0].shape[2:] != size:
-            raise InputError(
-                f"the frames change size from {size[1]}x{size[0]} to {chunk[0].shape[3]}x{chunk[0].shape[2]}"
-            )
+            raise InputError(f"the frames change size from {tuple(size)} to {tuple(chunk[0].shape[2:])}")
         window = window_length(*size)
         while count := len(chunk[0]):
-            waiting = sum(len(part[0]) for part in held)
-            if held or (count < window and not ends_clip):
-                taken = min(count, window - waiting)
-                held.append(tuple(tensor[:taken] for tensor in chunk))
-                if waiting + taken == window:
-                    yield _joined(held)
+            if filled or (count < window and not ends_clip):
+                taken = min(count, window - filled)
+                filling = filling or tuple(empty_bytes((window, *part.shape[1:]), part.device) for part in chunk)
+                for target, part in zip(filling, chunk, strict=True):
+                    target[filled : filled + taken] = part[:taken]
+                filled += taken
+                if filled == window:
+                    yield filling
+                    filling, filled = (), 0
             else:
                 taken = min(count if ends_clip else count // window * window, _BATCH_WINDOWS * window)
-                yield tuple(tensor[:taken] for tensor in chunk)
-            chunk = tuple(tensor[taken:] for tensor in chunk)
-    if held:
-        yield _joined(held)
-
-
-def _joined(held: list[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-    """Empties `held`, so that its frames are freed."""
-    columns = list(zip(*held, strict=True))
-    held.clear()
-    if len(columns[0]) == 1:
-        return tuple(parts[0] for parts in columns)
-    return tuple(
-        torch.cat(parts, out=empty_bytes((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].device))
-        for parts in columns
-    )
+                yield tuple(part[:taken] for part in chunk)
+            chunk = tuple(part[taken:] for part in chunk)
+    if filled:
+        yield tuple(target[:filled] for target in filling)

@@ -1,0 +1,85 @@
+"""Each kind of hint mends a clip that the keyer gets wrong by itself."""
+
+import numpy as np
+import pytest
+import torch
+
+import dxm2vts
+from dxm2vts import Hints, InputError
+from tests.segmentation.sets import BLUE, assert_clean, errors, filmed, lit, oval, over, sitter
+
+POSTER = (230, 200, 40)
+
+
+def with_poster():
+    """A poster on the backdrop touches the head."""
+    backdrop = lit(BLUE)
+    backdrop[:120, 180:250] = POSTER
+    return backdrop, *zip(*(sitter(backdrop, x) for x in (160, 158, 156)), strict=True)
+
+
+@pytest.mark.parametrize("kind", ["backdrop", "colours", "empty"])
+def test_a_poster_is_removed_from_every_frame(kind):
+    backdrop, pictures, truths = with_poster()
+    clip = filmed(pictures)
+    assert errors(dxm2vts.segment(clip).alpha[0], truths[0])[0] > 0.05
+    value = {"backdrop": [(230, 40)], "colours": [POSTER], "empty": filmed([backdrop * 0.9])[0]}[kind]
+    matte = dxm2vts.segment(clip, hints=Hints(**{kind: value}))
+    for alpha, truth in zip(matte.alpha, truths, strict=True):
+        assert_clean(alpha, truth, 0.006)
+    assert matte.confidence > 0.5
+
+
+def test_a_rough_mask_removes_what_lies_outside_it():
+    _, pictures, truths = with_poster()
+    rough = torch.from_numpy(np.roll(truths[0], 5, axis=1)[::3, ::3] > 0.5)
+    assert_clean(dxm2vts.segment(filmed(pictures), hints=Hints(mask=rough)).alpha[2], truths[2], 0.006)
+
+
+@pytest.mark.parametrize("kind", ["person", "mask"])
+def test_a_badge_of_the_backdrops_colour_is_kept(kind):
+    picture, truth = sitter(lit(BLUE))
+    clip = filmed([over(picture, oval(160, 210, 14, 14), lit(BLUE)[210, 160] * 0.97)] * 2)
+    assert dxm2vts.segment(clip).alpha[1, 210, 160] == 0
+    hints = Hints(person=[(160, 210)]) if kind == "person" else Hints(mask=torch.from_numpy(truth))
+    assert_clean(dxm2vts.segment(clip, hints=hints).alpha[1], truth)
+
+
+def test_a_photo_of_the_empty_room_keys_a_room():
+    room = torch.nn.functional.interpolate(
+        torch.rand(1, 3, 6, 8, generator=torch.Generator().manual_seed(0)), (240, 320), mode="bicubic"
+    )
+    room = room[0].permute(1, 2, 0).numpy().clip(0, 1) * np.float32([90, 200, 200]) + 20
+    picture, truth = sitter(room)
+    matte = dxm2vts.segment(filmed([picture]), hints=Hints(empty=filmed([room])[0]))
+    assert_clean(matte.alpha[0], truth, 0.005)
+    assert matte.confidence > 0.5
+
+
+@pytest.mark.parametrize(
+    ("hints", "words"),
+    [
+        ({"person": [(400, 10)]}, "outside the 320x240 frame"),
+        ({"person": [(1, 2, 3)]}, r"\[x, y\]"),
+        ({"colours": [(1, 2, 300)]}, "0 to 255"),
+        ({"mask": torch.zeros(9, 9)}, "marks nobody"),
+        ({"empty": torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, 9, 9), np.uint8))}, "does not match"),
+    ],
+)
+def test_impossible_hints_are_refused(hints, words):
+    with pytest.raises(InputError, match=words):
+        dxm2vts.segment(filmed([sitter(lit(BLUE))[0]]), hints=Hints(**hints))
+
+
+@pytest.mark.parametrize("name", ["a.mp4.hints.toml", "a.hints.toml"])
+def test_a_file_beside_the_clip_is_read_as_people_save_it(tmp_path, name):
+    (tmp_path / name).write_bytes(b'\xef\xbb\xbfPerson = [3, 4]\r\n\r\ncolours = [[1, 2, 3]]\r\nEMPTY = "wall.png"\r\n')
+    assert Hints.beside(tmp_path / "a.mp4") == Hints([(3, 4)], colours=[(1, 2, 3)], empty=tmp_path / "wall.png")
+    assert Hints.beside(tmp_path / "b.mp4") is None
+
+
+@pytest.mark.parametrize(("text", "words"), [("persn = [1, 2]", "unknown key 'persn'"), ("person = [1,", "a.toml")])
+def test_a_bad_file_is_named(tmp_path, text, words):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match=words):
+        Hints.load(tmp_path / "a.toml")
