@@ -65,7 +65,8 @@ def run(arguments: argparse.Namespace) -> None:
         for name in dict.fromkeys(arguments.only or SUBJECTS):
             began, subject = bench.clock(), import_module(f"benchmarks.subjects.{name}")
             results[name] = list(subject.run(bench))
-            sections.append(report.table(name, subject.__doc__, results[name], getattr(subject, "PEER_ROWS", True)))
+            caption, peer_rows = str(subject.__doc__), getattr(subject, "PEER_ROWS", True)
+            sections.append(report.table(name, caption, results[name], peer_rows))
             print(f"\n{sections[-1]}", flush=True)
             print(f"\n({name} took {bench.clock() - began:.0f} s)", file=sys.stderr)
             # After each subject, so that an interrupted run keeps what it has.

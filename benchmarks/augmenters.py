@@ -4,7 +4,6 @@ Each function takes clips (B, T, 3, H, W), their mattes and a scene, and prepare
 """
 
 import os
-from functools import partial
 
 import cv2
 import numpy as np
@@ -20,7 +19,8 @@ RECIPE = {"scale": [1.0, 1.2], "rotation": [-5, 5], "gain": [0.7, 1.3], "horizon
 
 def damascene(batch: Tensor, mattes: list[dxm2vts.Matte], scene: Tensor) -> Job:
     transform = dxm2vts.transforms.Damascene([scene], recipe=RECIPE)
-    return partial(transform, batch, torch.utils.data.default_collate(mattes))
+    stacked = torch.utils.data.default_collate(mattes)
+    return lambda: transform(batch, stacked)
 
 
 def synthesis_alone(batch: Tensor, mattes: list[dxm2vts.Matte], scene: Tensor) -> Job:

@@ -17,12 +17,16 @@ def chromakey(clip: Tensor) -> Job:
     """RGB frames in memory to their alpha, as `segment` does. It is told the backdrop's colour."""
     pictures, options = clip.permute(0, 2, 3, 1).contiguous().numpy(), _key_options(clip)
 
-    def run() -> list[av.VideoFrame]:
+    def run() -> list[object]:
         graph = av.filter.Graph()
         source = graph.add_buffer(width=clip.shape[3], height=clip.shape[2], format="rgb24", time_base=Fraction(1, 25))
         steps = graph.add("format", "yuva420p"), graph.add("chromakey", options), graph.add("alphaextract")
         graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
-        return [graph.push(av.VideoFrame.from_numpy_buffer(picture, "rgb24")) or graph.pull() for picture in pictures]
+        alphas: list[object] = []
+        for picture in pictures:
+            graph.push(av.VideoFrame.from_numpy_buffer(picture, "rgb24"))
+            alphas.append(graph.pull())
+        return alphas
 
     return run
 

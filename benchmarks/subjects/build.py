@@ -35,7 +35,7 @@ def run(bench: Bench) -> Iterator[Result]:
             Peer("The codecs alone", by_ffmpeg(ffmpeg.NO_KEYING), target=0.8, floor=True),
         ]
     build(bench, bench.corpus(SMALL))  # Compiles what is not cached.
-    timing = bench.time_warm(partial(build, bench, corpus))
+    timing = bench.time_warm(partial(build, bench, corpus), runs=2)
     yield Result("`build`", f"{count} clips, each {shape}", timing, peers, count * shape.frames)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks import ffmpeg
 from benchmarks.bench import Bench
 from benchmarks.results import Result
+from benchmarks.timing import Job
 from dxm2vts import Matte, segment
 
 
@@ -19,7 +20,7 @@ def run(bench: Bench) -> Iterator[Result]:
         soft = segment(bench.footage.frames(shape, bench.device)).to("cpu")
         hard = Matte((soft.alpha > 127).byte() * 255)
         by_columns = np.asfortranarray((hard.alpha // 255).permute(1, 2, 0).numpy())  # as pycocotools wants them
-        cases = {
+        cases: dict[str, tuple[Job, str, Job]] = {
             "Write soft": (partial(soft.save, dxm), "FFV1 write", partial(ffmpeg.write_ffv1, soft.alpha.numpy(), mkv)),
             "Read soft": (partial(Matte.load, dxm), "FFV1 read", partial(ffmpeg.read_ffv1, mkv)),
             "Write hard": (partial(hard.save, dxm), "pycocotools write", partial(_write_coco, by_columns, coco)),

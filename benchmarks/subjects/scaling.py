@@ -40,7 +40,12 @@ def _segment(bench: Bench, shape: Shape, _: int) -> Job:
 
 def _mask(bench: Bench, shape: Shape, _: int) -> Job:
     matte, path = segment(bench.footage.frames(shape, bench.device)), bench.scratch / "scaling.dxm"
-    return lambda: (matte.save(path), Matte.load(path))
+
+    def job() -> Matte:
+        matte.save(path)
+        return Matte.load(path)
+
+    return job
 
 
 def _damascene(bench: Bench, shape: Shape, clips: int) -> Job:

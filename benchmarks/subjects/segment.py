@@ -13,7 +13,7 @@ TARGET = 6  # for the default method, on a whole clip
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    for shape in bench.shapes(16, 8):
+    for shape in bench.shapes(8, 4):
         shape = THREE_SECONDS if shape == PAL else shape
         clip = bench.footage.frames(shape, bench.device)
         (peer,) = bench.peers({"FFmpeg chromakey": ffmpeg.chromakey(clip.cpu())}, shape)

@@ -31,8 +31,12 @@ dxm2vts.transforms.Damascene([clip], "webcam", seed=0)(clip, matte).cpu()
 marks.append(clock())
 print(json.dumps([after - before for before, after in zip(marks, marks[1:])]))
 """
-_STEPS = "`import torch, dxm2vts`", "then the first `segment`", "then the first mask write and read"
-_STEPS += ("then the first `Damascene`, with torchvision's import",)
+_STEPS = (
+    "`import torch, dxm2vts`",
+    "then the first `segment`",
+    "then the first mask write and read",
+    "then the first `Damascene`, with torchvision's import",
+)
 
 
 def run(bench: Bench) -> Iterator[Result]:
