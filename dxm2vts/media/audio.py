@@ -92,9 +92,7 @@ def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction
     per_tick, origin = float((stream.time_base or 0) * rate), float(zero * rate)
     for frame in _decoded(container, stream):
         if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
-            converter = av.AudioResampler(
-                "fltp", frame.layout if frame.layout.nb_channels == channels else layout, rate
-            )
+            converter = _resampler(rate, frame.layout if frame.layout.nb_channels == channels else layout)
         if frame.pts is not None and stream.time_base is not None:
             step = round(frame.pts * per_tick - origin) - position
             if not started and step < 0:
@@ -112,6 +110,11 @@ def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction
             if position + block.shape[1] > 0:
                 yield block[:, max(0, -position) :]
             position += block.shape[1]
+
+
+def _resampler(rate: int, layout: av.AudioLayout | None = None) -> av.AudioResampler:
+    """Only the collector frees a filter graph, and a forked worker that freed one with threads would hang."""
+    return av.AudioResampler("fltp", layout, rate, threads=1)
 
 
 def _decoded(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
@@ -144,7 +147,7 @@ def _resampled(blocks: Iterable[np.ndarray], old: int, new: int, channels: int, 
     if old == new:
         yield from blocks
         return
-    resampler = av.AudioResampler(rate=new)
+    resampler = _resampler(new)
     for frame in chain((audio_frame(block, old) for block in blocks if block.size), [None]):
         yield from map(_planes, resampler.resample(frame))
 

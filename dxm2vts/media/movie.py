@@ -129,6 +129,7 @@ class Movie:
             self._track.close()
         with suppress(av.FFmpegError):
             self._output.close()
+        del self._stream  # Ends the encoder's threads: a forked worker that inherited them could hang.
 
     def _mux(self, packets: Iterable[av.Packet]) -> None:
         for packet in packets:

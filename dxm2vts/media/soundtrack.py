@@ -78,6 +78,7 @@ def _encoded(
     stream = output.add_stream(name, rate=min((r for r in rates if r >= rate), default=max(rates)))
     assert isinstance(stream, av.AudioStream)
     stream.layout = layout_of(channels := min(channels, _MOST_CHANNELS))
+    stream.codec_context.thread_count = 1  # Also that of the encoder's own resampler, which outlives the file.
     if not lossless:
         stream.bit_rate = _BITS_A_SAMPLE * channels * max(stream.rate, 24_000)
         stream.options = dict(_AAC_OPTIONS) if name == "aac" else {}
