@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from importlib.metadata import distributions
 from pathlib import Path
 
 import torch
@@ -39,8 +40,9 @@ def matte_files(
     stored = [None] * len(clips) if masks is None else companions(clips, masks, [".dxm"])
     if masks is not None and not any(stored):
         raise InputError(f"{masks}: none of its masks is named after a clip, such as {clips[0].name}")
+    keyer = [_release(), method, deinterlace]
     files = [
-        file or str(cache.absolute() / f"{digest([method, deinterlace, _identity(clip)])}.dxm")
+        file or str(cache.absolute() / f"{digest([*keyer, _identity(clip)])}.dxm")
         for clip, file in zip(clips, stored, strict=True)
     ]
     results: list[str | InputError] = list(files)
@@ -67,6 +69,11 @@ def matte_files(
         for _ in pool.map(key, missing):
             advance(1)
     return results
+
+
+def _release() -> str | None:
+    """None in a checkout that was never installed."""
+    return next((package.version for package in distributions(name="dxm2vts")), None)
 
 
 def _identity(clip: Path) -> list[object]:

@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 from fractions import Fraction
 from importlib.util import find_spec
 
@@ -61,6 +62,9 @@ def test_mattes_are_computed_once_and_again_when_a_clip_changes(studio, tmp_path
     shutil.copy(studio / "clips/s1/lrwp9a.mp4", tmp_path / "clips/s1/bbaf2n.mp4")
     assert len(load()) == 4
     assert keyed[3:] == [tmp_path / "clips/s1/bbaf2n.mp4"]
+    monkeypatch.setattr(mattes, "distributions", lambda name: [SimpleNamespace(version="99.0")])
+    load()
+    assert len(keyed[4:]) == 3
 
 
 def test_a_mask_of_another_video_is_an_error(counting, tmp_path):
