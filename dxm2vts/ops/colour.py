@@ -1,11 +1,12 @@
 """Exposure, white balance and shading."""
 
 import numpy as np
-from numpy import float32, int32, uint16, uint64
+from numpy import float32, int32, uint8, uint16
 from torch import Tensor
 
 from dxm2vts.ops import framewise
 from dxm2vts.ops.cpu import kernel
+from dxm2vts.ops.lookup import look_up
 
 GAMMA, SIDE = 3, 4
 _FALLOFF = 0.15  # Side light changes over about this share of the width: across a face.
@@ -46,7 +47,7 @@ def _grade(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
 def _grade_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     count, channels, height, width = frames.shape
     gains, digits = np.empty(width, float32), np.empty((3, width), uint16)  # A gain in base 256, for 16-bit lanes.
-    curve, pairs = np.empty(256, uint16), np.empty((256, 256), uint16)
+    curve = np.empty(256, uint8)
     prepared = (float32(-1), float32(0), float32(0))
     for channel in range(channels):
         for n in range(count):
@@ -59,10 +60,6 @@ def _grade_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None
                     digits[0, x], digits[1, x], digits[2, x] = fixed >> 16, fixed >> 8 & 255, fixed & 255
                 for entry in range(256 if gamma != 1 else 0):
                     curve[entry] = 255 * min(entry * (1 if side else gain) / 255, 1) ** gamma + 0.5
-                for high in range(256 if gamma != 1 else 0):
-                    upper = uint16(curve[high] << 8)
-                    for low in range(256):
-                        pairs[high, low] = upper | curve[low]
             source, result = frames[n, channel], out[n, channel]
             if gamma == 1 or side:
                 for y in range(height):
@@ -71,17 +68,4 @@ def _grade_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None
                         part = uint16(level * digits[1, x] + (uint16(level * digits[2, x]) >> 8) + 128) >> 8
                         result[y, x] = min(uint16(level * digits[0, x] + part), uint16(255))
             if gamma != 1:
-                _look_up(pairs.ravel(), (result if side else source).ravel(), result.ravel())
-
-
-@kernel
-def _look_up(pairs: np.ndarray, source: np.ndarray, result: np.ndarray) -> None:
-    """Two pixels at a time. Neighbours are alike, so little of the table is in use."""
-    whole = len(source) // 8 * 8
-    words, found = source[:whole].view(uint64), result[:whole].view(uint64)
-    for i in range(len(words)):
-        word = words[i]
-        low = uint64(pairs[uint16(word)]) | uint64(pairs[uint16(word >> 16)]) << 16
-        found[i] = low | uint64(pairs[uint16(word >> 32)]) << 32 | uint64(pairs[uint16(word >> 48)]) << 48
-    for i in range(whole, len(source)):
-        result[i] = pairs[source[i]] & 255
+                look_up(curve, (result if side else source).ravel(), result.ravel())
