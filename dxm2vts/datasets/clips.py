@@ -141,7 +141,8 @@ class DamascenedClips(Dataset[Sample]):
         aspect, points = float(video.info.aspect), self._points(clip, video, slice(start, stop))
         if self.size is not None and self._crop is None:
             framing = Framing.around(matte.alpha, aspect, self.size)
-            frames, matte, aspect = framing.frames(frames), framing.matte(matte), 1.0
+            frames, aspect = framing.frames(frames), 1.0
+            matte = framing.matte(matte, frames)
             points = {key: framing.points(value) for key, value in points.items()}
         sample = Sample(
             video=frames,

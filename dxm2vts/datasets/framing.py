@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dxm2vts.datasets.crops import resample
 from dxm2vts.masks.backdrop import MAX_PLATE_SIDE
+from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
 from dxm2vts.ops.resize import resize
 
@@ -42,8 +43,8 @@ class Framing:
         part = frames[..., self.top : self.top + self.rows, self.left : self.left + self.columns]
         return resize(part, self.size).contiguous()
 
-    def matte(self, matte: Matte) -> Matte:
-        """Scaling mixes alpha just as it mixes colours, so the small matte fits the small frames."""
+    def matte(self, matte: Matte, small: Tensor) -> Matte:
+        """Scaling mixes alpha just as it mixes colours, so the small matte fits the `small` frames."""
         backdrop = matte.backdrop
         if backdrop is not None:
             per_pixel = torch.tensor(backdrop.plates.shape[:1:-1]) / torch.tensor(matte.alpha.shape[:0:-1])
@@ -52,7 +53,8 @@ class Framing:
             # One size for every source, so that a batch of mattes is a single run.
             plates = resample(backdrop.plates, centre[None], extent[None], (MAX_PLATE_SIDE, MAX_PLATE_SIDE))
             backdrop = replace(backdrop, plates=plates)
-        return replace(matte, alpha=self.frames(matte.alpha[:, None])[:, 0], backdrop=backdrop, fingerprint=None)
+        alpha = self.frames(matte.alpha[:, None])[:, 0]
+        return replace(matte, alpha=alpha, backdrop=backdrop, fingerprint=fingerprint(small))
 
     def points(self, points: np.ndarray) -> np.ndarray:
         scale = self.size[1] / self.columns, self.size[0] / self.rows

@@ -132,7 +132,9 @@ class Matte:
     def __getitem__(self, frames: int | FrameIndex) -> "Matte":
         """Some of the frames. A single number gives a matte of one frame."""
         if isinstance(frames, int | Integral):
-            first = range(len(self))[frames]
+            if not -len(self) <= frames < len(self):
+                raise IndexError(f"frame {frames} is outside a matte of {_extent(self.alpha)}")
+            first = int(frames) % len(self)
             frames = slice(first, first + 1)
         fields: list[Any] = [None if field is None else field[frames] for field in self._fields()]
         return Matte(*fields)

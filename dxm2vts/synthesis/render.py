@@ -33,12 +33,12 @@ def composite(clip: Tensor, matte: Matte, background: Tensor) -> Tensor:
     check_range(clip, "clip")
     if not isinstance(matte, Matte):
         raise InputError(f"matte: expected a Matte, from segment() or Matte(alpha), got {type(matte).__name__}")
-    frames = clip.reshape(-1, *clip.shape[-3:])
+    frames = plain(clip).reshape(-1, *clip.shape[-3:])
     matte.check(as_bytes(frames))
     pool = BackgroundPool(background)
     record = {"size": list(clip.shape[-2:]), "aspect": 1.0, "background": pool.names[0], "background_start": 0.0}
     scene = pool.frames(record, frame_times(len(frames)), clip.device)
-    return apply(record, frames, matte, scene).view(clip.shape)
+    return apply(record, frames, matte, scene).view(clip.shape).as_subclass(type(clip))
 
 
 def apply(

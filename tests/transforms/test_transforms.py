@@ -212,3 +212,31 @@ def test_what_belongs_to_another_clip_or_transform_is_refused():
 def test_a_matte_on_another_device_is_refused(cuda_backend):
     with pytest.raises(InputError, match=r"matte\.to"):
         Damascene(SCENE)(FRAMES.to(cuda_backend), MATTE)
+
+
+@pytest.mark.parametrize("floats", [False, True])
+def test_a_clip_that_changed_since_it_was_keyed_is_refused(backend, floats):
+    clip = demo.studio_clip(0, 2, (144, 180))[0]
+    matte, clip = segment(clip).to(backend), (clip / 255 if floats else clip).to(backend)
+    assert Damascene(SCENE)(clip, matte).shape == clip.shape
+    with pytest.raises(InputError, match="before any flip"):
+        v2.Compose([v2.RandomHorizontalFlip(1), Damascene(SCENE)])({"video": clip, "matte": matte})
+    with pytest.raises(InputError, match="different video"):
+        Damascene(SCENE)(torch.stack([clip, clip.roll(9, -1)]), [matte, matte])
+
+
+def test_composite_gives_back_the_kind_of_tensor():
+    result = composite(tv_tensors.Video(FRAMES), MATTE, BLACK)
+    assert type(result) is tv_tensors.Video
+    assert torch.equal(result, composite(FRAMES, MATTE, BLACK))
+
+
+@pytest.mark.parametrize("clip", [FRAMES, FRAMES[0], FRAMES[::2, :, 1:, 3:]])
+@pytest.mark.parametrize(
+    ("kind", "amount"),
+    [(transforms.Gain, (0.5, 2)), (transforms.Gamma, (0.5, 2)), (transforms.ColourTemperature, (3000, 9000))],
+)
+def test_a_bare_clip_is_graded_as_in_a_sample(kind, amount, clip):
+    bare, in_sample = kind(amount, seed=1), kind(amount, seed=1)
+    for _ in range(2):
+        assert torch.equal(bare(clip), in_sample({"video": clip})["video"])
