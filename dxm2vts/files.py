@@ -17,7 +17,7 @@ PARTIAL_PREFIX = ".dxm2vts-partial-"
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, which becomes `path` if the block succeeds and goes otherwise."""
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder_for(path)
     partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}{path.suffix}")
     try:
         yield partial
@@ -31,6 +31,13 @@ def atomic(path: PathLike) -> Iterator[Path]:
             shutil.rmtree(partial)
         else:
             partial.unlink(missing_ok=True)
+
+
+def make_folder_for(path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise InputError(f"{path}: cannot be written: a file has the name of one of its folders") from error
 
 
 def refuse_overwriting(output: PathLike, inputs: Iterable[PathLike | None]) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts.demo.sheet import contact_sheet
+from dxm2vts.files import make_folder_for
 from dxm2vts.masks.matte import Matte
 from dxm2vts.media import MediaInfo, write_image
 from dxm2vts.media.stills import check_still_format
@@ -20,6 +21,7 @@ class ContactSheet:
 
     def __init__(self, path: Path, source: MediaInfo) -> None:
         check_still_format(path, path.suffix)
+        make_folder_for(path)  # Fails now, not after the video has been written.
         self._path = path
         self._size = _HEIGHT, max(1, round(_HEIGHT * source.width * source.aspect / source.height))
         self._wanted = np.unique(np.linspace(0, source.frames - 1, _COLUMNS).round().astype(int))

@@ -183,3 +183,13 @@ def test_ordinary_files_serve_as_backgrounds_and_sources(shared_data, files, tmp
         np.testing.assert_array_equal(result.times, source.times)
         for field in ("width", "height", "aspect", "has_audio"):
             assert getattr(result.info, field) == getattr(source.info, field)
+
+
+def test_a_sheet_that_cannot_be_written_stops_the_command_first(files, tmp_path):
+    media.write_image(picture := tmp_path / "masks/0.png", Matte.load(files / "true.dxm").alpha[:1])
+    before, given = picture.read_bytes(), ["--background", files / "dot.png", "--mask", picture.parent]
+    for sheet, cause in ((picture, "would overwrite"), (picture / "sheet.png", "one of its folders")):
+        with pytest.raises(InputError, match=cause):
+            command(files / "still.png", *given, "-o", tmp_path / "out.png", "--sheet", sheet)
+    assert picture.read_bytes() == before
+    assert not (tmp_path / "out.png").exists()

@@ -45,6 +45,7 @@ def compose(
     video, pool = media.Video(source, deinterlace), synthesis.BackgroundPool(background, budget=2**28)
     info = video.info
     inputs = [source, mask, rough_mask, empty, *map(pool.path, pool.names), *(given.pictures() if given else ())]
+    inputs += mask.iterdir() if mask and mask.is_dir() else ()
     refuse_overwriting(output, inputs)
     contact_sheet = None
     if sheet:
