@@ -1,8 +1,8 @@
 """Studio clips as a PyTorch dataset."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from dxm2vts import lazy
 from dxm2vts.datasets.crops import cut_crops
 from dxm2vts.datasets.samples import collate
 
@@ -11,8 +11,5 @@ if TYPE_CHECKING:
 
 __all__ = ["DamascenedClips", "collate", "cut_crops"]
 
-
-def __getattr__(name: str) -> Any:
-    if name == "DamascenedClips":  # The rest works on tensors, also where PyAV is missing.
-        return import_module(f"{__name__}.clips").DamascenedClips
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Loaded on first use: the rest works on tensors, also where PyAV is missing.
+__getattr__ = lazy.loader(__name__, {"clips": ("DamascenedClips",)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -74,18 +75,9 @@ def film(
     )
 
 
-def studio_clip(
-    seed: int = 0,
-    frames: int = 50,
-    size: Size = (288, 360),
-    *,
-    take: int = 0,
-    backdrop: BackdropColour = "blue",
-    turn: bool = True,
-    noise: float = 2.0,
-) -> tuple[Tensor, Tensor]:
-    """The frames and true alpha of `film`."""
-    footage = film(seed, frames, size, take=take, backdrop=backdrop, turn=turn, noise=noise)
+def studio_clip(*arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
+    """The frames and true alpha of `film`, which takes the same arguments."""
+    footage = film(*arguments, **options)
     return footage.frames, footage.alpha
 
 

@@ -1,8 +1,8 @@
 """Files <-> frames, timestamps and sound: the only importer of av and decord."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from dxm2vts import lazy
 from dxm2vts.media.encoding import Encoding
 from dxm2vts.media.find import AUDIO_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_media
 
@@ -43,10 +43,4 @@ _HOMES = {
     "stills": ("write_image",),
     "writer": ("Writer", "open_writer", "write_video"),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy.loader(__name__, _HOMES)

@@ -10,8 +10,9 @@ import numpy as np
 from numba import int16, int32, uint8, uint16, uint32
 
 from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.ops.luma import BLUE, LUMA, RED
 
-BT601 = (0.299, 0.114)  # the shares of red and blue in luma
+BT601 = (RED, BLUE)  # the shares of red and blue in luma
 
 
 @cache
@@ -65,7 +66,7 @@ def yuv_to_rgb(y: np.ndarray, u: np.ndarray, v: np.ndarray, weights: np.ndarray,
 
 
 def _encoding_weights() -> np.ndarray:
-    luma = np.array([BT601[0], 1 - sum(BT601), BT601[1]])
+    luma = np.array(LUMA)
     blue, red = (np.eye(3)[2] - luma) / (2 - 2 * luma[2]), (np.eye(3)[0] - luma) / (2 - 2 * luma[0])
     return np.rint(np.array([luma * 219, blue * 224, red * 224]) / 255 * 2**16).astype(np.int32)
 

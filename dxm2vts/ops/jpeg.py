@@ -10,6 +10,7 @@ from dxm2vts.ops import cuda, framewise
 from dxm2vts.ops.cpu import inline, kernel
 from dxm2vts.ops.framewise import clamp
 from dxm2vts.ops.lanes import load, store
+from dxm2vts.ops.luma import BLUE, GREEN, RED
 
 # Tables K.1 and K.2 of ITU-T T.81.
 _LUMA_STEPS = [
@@ -26,9 +27,8 @@ _CHROMA_CORNER = [[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66,
 _STEPS = np.stack([np.array(_LUMA_STEPS), np.pad(_CHROMA_CORNER, (0, 4), constant_values=99)])
 _DCT = (np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2).astype(float32)
 _DCT[0] /= np.sqrt(2)
-_RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
-_CB_SPAN, _CR_SPAN = 2 * (1 - _BLUE), 2 * (1 - _RED)
-_FROM_CHROMA = np.array([[0, 1], [-_BLUE / _GREEN, -_RED / _GREEN], [1, 0]], float32)
+_CB_SPAN, _CR_SPAN = 2 * (1 - BLUE), 2 * (1 - RED)
+_FROM_CHROMA = np.array([[0, 1], [-BLUE / GREEN, -RED / GREEN], [1, 0]], float32)
 _WHOLE = 1.5 * 2**23
 _NUDGE = 1 / 512  # Flat areas give exact ties, which every device must round the same way.
 
@@ -59,11 +59,11 @@ def _jpeg_in_torch(frames: Tensor, steps: Tensor) -> Tensor:
         out = quantised(padded - 128, steps[:, 0]) + 128
     else:
         red, green, blue = padded.split(1, 1)
-        luma = (red * _RED).add_(green, alpha=_GREEN).add_(blue, alpha=_BLUE)
+        luma = (red * RED).add_(green, alpha=GREEN).add_(blue, alpha=BLUE)
         chroma = functional.avg_pool2d(torch.cat([(blue - luma) / _CB_SPAN, (red - luma) / _CR_SPAN], 1), 2)
         cb, cr = functional.interpolate(quantised(chroma, steps[:, 1]), scale_factor=2, mode="bilinear").split(1, 1)
         cb, cr = cb * _CB_SPAN, cr * _CR_SPAN
-        out = torch.cat([cr, (cr * _RED + cb * _BLUE) / -_GREEN, cb], 1).add_(quantised(luma - 128, steps[:, 0]) + 128)
+        out = torch.cat([cr, (cr * RED + cb * BLUE) / -GREEN, cb], 1).add_(quantised(luma - 128, steps[:, 0]) + 128)
     out = out[:, :, :height, :width].clamp(0, 255).contiguous()
     return out.add_(0.5).byte() if frames.dtype == torch.uint8 else out.div_(scale)
 
@@ -116,7 +116,7 @@ def _jpeg(frames: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
             source = min(y, height - 1)
             for x in range(width):
                 r, g, b = float32(red[source, x]), float32(green[source, x]), float32(blue[source, x])
-                grey = g + float32(_RED) * (r - g) + float32(_BLUE) * (b - g)
+                grey = g + float32(RED) * (r - g) + float32(BLUE) * (b - g)
                 luma[y, x], full[0, x], full[1, x] = grey - float32(128), b - grey, r - grey
             for x in range(width, 2 * columns):
                 luma[y, x], full[0, x], full[1, x] = luma[y, x - 1], full[0, x - 1], full[1, x - 1]

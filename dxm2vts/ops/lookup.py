@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
 from dxm2vts.ops.cpu import kernel
+from dxm2vts.ops.vectors import address, intrinsic
 
 _WIDTH = 32
 _BYTES = ir.VectorType(ir.IntType(8), _WIDTH)
-_intrinsic: Any = extending.intrinsic
 
 
 @kernel
@@ -29,7 +29,7 @@ def look_up(curve: np.ndarray, source: np.ndarray, result: np.ndarray) -> None:
         result[i] = curve[source[i]]
 
 
-@_intrinsic
+@intrinsic
 def _shuffle(_: Any, rows: Any, source: Any, result: Any, start: Any) -> Any:
     """Look up 32 bytes from `start`, or return False where the processor cannot."""
 
@@ -38,8 +38,7 @@ def _shuffle(_: Any, rows: Any, source: Any, result: Any, start: Any) -> Any:
             return ir.IntType(1)(0)
 
         def place(array: int, offset: Any) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, arguments[array]).data
-            return builder.bitcast(builder.gep(data, [offset]), _BYTES.as_pointer())
+            return address(context, builder, signature.args[array], arguments[array], offset, _BYTES)
 
         shuffle = builder.module.declare_intrinsic("llvm.x86.avx2.pshuf.b", fnty=ir.FunctionType(_BYTES, [_BYTES] * 2))
         pixels = builder.load(place(1, arguments[3]), align=1)

@@ -1,7 +1,8 @@
 """Recipe -> drawn parameters -> frames."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from dxm2vts import lazy
 
 if TYPE_CHECKING:
     from dxm2vts.synthesis.audio import mix_audio
@@ -33,7 +34,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that reading a recipe and drawing from it need no torch.
-_MODULES = {
+_HOMES = {
     "audio": ("mix_audio",),
     "backgrounds": ("BackgroundPool",),
     "geometry": ("moves",),
@@ -43,10 +44,4 @@ _MODULES = {
     "record": ("Record", "check_record", "draw"),
     "render": ("apply", "apply_batch", "composite"),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy.loader(__name__, _HOMES)

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor
 
 from dxm2vts.ops.colour import GAMMA, SIDE
+from dxm2vts.ops.luma import LUMA
 from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.geometry import value
 from dxm2vts.synthesis.keys import NUMBERS
 from dxm2vts.synthesis.record import Record
 
 NEUTRAL = np.array([1, 1, 1, 1, 0], np.float32)
-_LUMA = np.array([0.299, 0.587, 0.114])
 _WAVELENGTHS = np.array([610e-9, 550e-9, 465e-9])
 _SECOND_RADIATION_CONSTANT = 1.4388e-2
 _STUDIO_GREY = 128
@@ -36,7 +36,7 @@ def tint(kelvin: float) -> np.ndarray:
         for temperature in (NUMBERS["temperature"].default, kelvin)
     )
     gains = (light / daylight) ** (1 / 2.2)
-    return gains / (gains @ _LUMA)
+    return gains / (gains @ LUMA)
 
 
 def person_grades(record: Record, times: np.ndarray) -> np.ndarray:

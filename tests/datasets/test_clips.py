@@ -1,7 +1,7 @@
 import shutil
-from types import SimpleNamespace
 from fractions import Fraction
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest

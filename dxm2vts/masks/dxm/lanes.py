@@ -3,18 +3,18 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
+
+from dxm2vts.ops.vectors import address, intrinsic
 
 LANES = 32
-intrinsic: Any = extending.intrinsic  # Its annotations count the typing context among the caller's arguments.
 _BYTE, _INT, _LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _INTS = ir.VectorType(_INT, LANES)
 
 
 def _at(context: Any, builder: Any, signature: Any, arguments: Any, element: ir.IntType) -> Any:
     """The vector that begins at `array[index]`, these being the first two arguments."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), ir.VectorType(element, LANES).as_pointer())
+    return address(context, builder, signature.args[0], *arguments[:2], ir.VectorType(element, LANES))
 
 
 def _repeated(builder: Any, value: Any, element: ir.IntType) -> Any:
@@ -23,31 +23,28 @@ def _repeated(builder: Any, value: Any, element: ir.IntType) -> Any:
     return builder.shuffle_vector(first, vector, _INTS([0] * LANES))
 
 
-def _first_true(builder: Any, flags: Any) -> Any:
-    bits = builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _LONG)
-    return builder.cttz(builder.or_(bits, _LONG(1 << LANES)), ir.IntType(1)(1))
+def _count_until(comparison: str, element: ir.IntType) -> Any:
+    """Code that counts the elements from `array[start]` up to the first that compares so with `value`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        found = builder.load(_at(context, builder, signature, arguments, element), align=element.width // 8)
+        flags = builder.icmp_signed(comparison, found, _repeated(builder, arguments[2], element))
+        bits = builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _LONG)
+        return builder.cttz(builder.or_(bits, _LONG(1 << LANES)), ir.IntType(1)(1))
+
+    return build
 
 
 @intrinsic
 def count_equal(_: Any, pixels: Any, start: Any, value: Any) -> Any:
     """How many of the 32 bytes from `start` equal `value` before the first that does not."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        found = builder.load(_at(context, builder, signature, arguments, _BYTE), align=1)
-        return _first_true(builder, builder.icmp_unsigned("!=", found, _repeated(builder, arguments[2], _BYTE)))
-
-    return types.int64(pixels, types.int64, types.int64), build
+    return types.int64(pixels, types.int64, types.int64), _count_until("!=", _BYTE)
 
 
 @intrinsic
 def count_up_to(_: Any, bounds: Any, start: Any, value: Any) -> Any:
     """How many of the 32 rising int32 from `start` are at most `value`."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        found = builder.load(_at(context, builder, signature, arguments, _INT), align=4)
-        return _first_true(builder, builder.icmp_signed(">", found, _repeated(builder, arguments[2], _INT)))
-
-    return types.int64(bounds, types.int64, types.int64), build
+    return types.int64(bounds, types.int64, types.int64), _count_until(">", _INT)
 
 
 @intrinsic
