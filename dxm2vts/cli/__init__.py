@@ -1,5 +1,6 @@
 """The `dxm2vts` command: argument handling and printing only. Nothing here imports torch until a command runs."""
 
+import gc
 import sys
 
 import typer
@@ -29,7 +30,11 @@ for command in (demo, compose, segment, export, import_mask, build, pack, review
 
 
 def main() -> None:
+    # Importing torch makes a million objects and no garbage. Collecting them, then and at exit, takes half a second.
+    gc.set_threshold(100_000)
     try:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"dxm2vts: {error}")
+    finally:
+        gc.freeze()

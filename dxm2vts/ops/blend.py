@@ -4,6 +4,8 @@ A pixel is alpha * person + (1 - alpha) * backdrop, so subtracting the second te
 blurred chroma leave some of the backdrop's tint in it, which goes too. Opaque pixels are never touched.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -16,6 +18,7 @@ from dxm2vts.ops.lanes import WIDTH, load, store
 from dxm2vts.ops.planar import empty_bytes, planar
 
 Bytes = NDArray[np.uint8]
+Between = tuple[int, int, F]
 
 _DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
 
@@ -31,6 +34,7 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
         background = planar(background[:1] if background.stride(0) == 0 else background)
     model = [] if backdrop is None else [x.contiguous() for x in (backdrop.plates, backdrop.scene, backdrop.gain)]
     if cuda.uses_cuda(frames):
+        pointers: Sequence[Tensor | None] = model or [None, None, None]
         moving = background is not None and len(background) > 1
         sizes = (height, width, *(model[0].shape[2:] if model else (0, 0)))
         blocks = (cuda.blocks(height * cuda.blocks(width, 4), 256), count)
@@ -42,7 +46,7 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
             frames,
             alpha,
             background,
-            *(model or [None] * 3),
+            *pointers,
             out,
             moving,
             *sizes,
@@ -57,14 +61,14 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
 
 
 @inline
-def _between(place: int, pixels: int, cells: int) -> tuple[int, int, float]:
+def _between(place: int, pixels: int, cells: int) -> Between:
     """The two plate cells either side of a pixel, and the second's share."""
     at = min(max((F(place) + F(0.5)) * (F(cells) / F(pixels)) - F(0.5), F(0)), F(cells - 1))
     return int(at), min(int(at) + 1, cells - 1), at - F(int(at))
 
 
 @inline
-def _sample(plate: Bytes, c: int, rows: tuple[int, int, float], columns: tuple[int, int, float]) -> float:
+def _sample(plate: Bytes, c: int, rows: Between, columns: Between) -> F:
     upper = F(plate[c, rows[0], columns[0]]) + columns[2] * (
         F(plate[c, rows[0], columns[1]]) - F(plate[c, rows[0], columns[0]])
     )

@@ -7,7 +7,7 @@ import torch
 
 import dxm2vts
 from dxm2vts.demo import scene, studio_clip
-from tests.segmentation.sets import BLUE, GREEN, SKIN, filmed, lit, oval, over, sitter
+from tests.segmentation.sets import BLUE, GREEN, SKIN, errors, filmed, lit, oval, over, sitter
 
 
 def test_an_empty_studio_says_so():
@@ -22,6 +22,21 @@ def test_a_person_in_a_real_scene_is_doubted(seed):
     frames, truth = studio_clip(seed, 2, (160, 200))
     clip = dxm2vts.composite(frames, dxm2vts.Matte(truth), scene(seed, 2, (160, 200)))
     assert dxm2vts.segment(clip).confidence < 0.5
+
+
+@pytest.mark.parametrize("brightness", [0.5, 0.7, 0.8, 0.9, 1.2, 1.4])
+def test_a_shirt_of_the_backdrops_hue_is_kept_or_doubted(brightness):
+    picture, truth = sitter(lit(BLUE), shirt=lit(BLUE)[210, 160] * brightness)
+    matte = dxm2vts.segment(filmed([picture] * 2))
+    assert max(errors(matte.alpha[0], truth)) < 0.01 or matte.confidence < 0.5
+    assert brightness != 0.5 or matte.confidence > 0.5
+
+
+def test_black_frames_before_a_clip_are_empty_and_no_fault():
+    picture = sitter(lit(BLUE))[0]
+    matte = dxm2vts.segment(filmed([picture * 0] * 2 + [picture] * 2))
+    assert matte.confidence > 0.9
+    assert "nobody is in front of the backdrop in frames 0-1" in matte.reason
 
 
 def test_a_face_that_fills_the_frame_is_doubted():

@@ -207,3 +207,10 @@ def test_steadying_equals_its_formula(backend, shape):
     found = alpha.to(backend, copy=True)
     steady(found, 5)
     assert (found.cpu() - expected).abs().max() < 0.6
+
+
+def test_a_person_who_sweeps_over_the_backdrop_leaves_nothing_in_the_plate():
+    folds = 1 + 0.25 * np.sin(np.arange(320) / 3, dtype=np.float32)[:, None]
+    pictures, truths = zip(*(sitter(lit(BLUE) * folds, x) for x in range(40, 300, 20)), strict=True)
+    for alpha, truth in zip(dxm2vts.segment(filmed(pictures)).alpha, truths, strict=True):
+        assert_clean(alpha, truth)

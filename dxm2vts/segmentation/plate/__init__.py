@@ -11,7 +11,7 @@ from dxm2vts.segmentation.plate.windows import in_windows
 
 
 def key(chunks: Iterable[Tensor], hints: Hints, ends_clip: bool) -> Iterator[tuple[Tensor, Matte]]:
-    """Yield a clip's frames, in stretches, with their mattes. `ends_clip` says that the first chunk is also the last."""
+    """Yield a clip's frames, in stretches, with their mattes. `ends_clip` says that there is just one chunk."""
     keyer = None
     for (frames,) in in_windows(((chunk,) for chunk in chunks), ends_clip):
         keyer = keyer or Keyer(hints, frames)

@@ -28,10 +28,11 @@ def draw_band(board: Board) -> Indices:
     outer = _grow(marks, edge, queue, size, (EMPTY, OUTER), pitch)
     inner = start = _grow(marks, queue[size:outer], queue, outer, (EMPTY, CLEAR), pitch)
     size = _grow(marks, edge, queue, start, (SOLID, INNER), pitch)
-    for _ in range(_DEEPEST_VEIL):
+    for depth in range(_DEEPEST_VEIL):
         stop = size
         for index in range(start, stop):
-            if _shows_through(marks, offset, tint, queue[index], pitch):
+            # Far from the outline, a little tint is more likely the colour of the clothes.
+            if tint[queue[index]] > 0.14 * depth and _shows_through(marks, offset, tint, queue[index], pitch):
                 marks[queue[index]] = VEIL
                 size = _grow(marks, queue[index : index + 1], queue, size, (SOLID, INNER), pitch)
         start = stop

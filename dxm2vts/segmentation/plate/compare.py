@@ -32,9 +32,9 @@ def compare(cells: Bytes, plate: Plate, gain: Floats, board: Board) -> None:
             same = light_slack[y, x] + F(3) / size
             # On a grey backdrop a shadow cannot be told from grey clothes by its hue.
             shade = min(_DEEPEST_SHADE, F(0.02) + F(1.2) * math.sqrt(chroma) / size)
-            # Where the plate was seen in the person's shadow, the backdrop may brighten as much; where it was not
-            # seen, by a fold. Brighter and of the same hue is seldom the person, while darker may be their hair.
-            lit = shade if state[y, x] == SEEN else F(3.5) * max(F(0), light_slack[y, x] - F(0.09))
+            # The plate may have been fitted in a shadow, or have missed a fold. Brighter and of the same hue is
+            # seldom the person, while darker may be their hair.
+            lit = max(F(1.3) * shade, F(3.5) * (light_slack[y, x] - F(0.09)))
             mark = UNLIKE
             if across < hue and -same - shade < ratio - one < same + lit:
                 mark = SHADED if change > same else EMPTY if state[y, x] == SEEN else SAME
@@ -42,7 +42,12 @@ def compare(cells: Bytes, plate: Plate, gain: Floats, board: Board) -> None:
                 mark = LIKE
 
             at = (y + 1) * pitch + x + 1
-            marks[at], light[at], hue_misfit[at], light_misfit[at] = mark, ratio, across / hue, change / (same + shade)
+            marks[at], light[at], hue_misfit[at], light_misfit[at] = (
+                mark,
+                ratio,
+                across / hue,
+                change / (same + F(0.5) * shade),
+            )
             offset[at, 0], offset[at, 1], offset[at, 2] = seen[0] - clean[0], seen[1] - clean[1], seen[2] - clean[2]
             tint[at] = (along - (seen[0] + seen[1] + seen[2]) * grey) / (chroma + F(100))
 

@@ -24,16 +24,21 @@ def trust_in(plate: Plate | None, gain: Floats, counts: Indices) -> Trust:
     framing = counts[:, board.FRAMING] / (columns + 4 * rows / 3)
 
     clutter = _falling(counts[:, board.CLUTTER] / seen.size, 0.02, 0.1, 0.25)
-    furniture = counts[:, board.LEDGES] / columns + 0.6 * counts[:, board.SIDES] / rows + counts[:, board.CORNERS]
+    sides, ragged = counts[:, board.SIDES] / rows, counts[:, board.OUTLINE] > 5.5 * np.sqrt(body)
+    ledges = counts[:, board.LEDGES] / columns * np.where(ragged | (sides > 0.1), 1, 0.4)
+    furniture = ledges + 0.6 * sides + counts[:, board.CORNERS]
     # Dark hair is told from a dim backdrop by a few levels, which takes a plate that is mostly seen.
     dim = guessed & (colour.max(1) < 70) & (framing > 0)
     in_view = counts[:, board.BACKDROP] / seen.size / np.where(dim, 2.9, 1)
-    # Before grey, whatever part of the person is as grey goes unseen: the signs are parts nearly so, or a loose head.
+    # Clothes of the backdrop's colour go unseen. The signs are a loose head with an edge in the "backdrop" below it,
+    # and before grey, where shading hides more, any loose head or parts that are nearly as grey.
+    typical = plate.roughness[seen].mean()
+    hem = np.count_nonzero(plate.roughness[rows * 3 // 4 :] > max(0.015, 3 * typical)) > rows / 3
     loose = (counts[:, board.BODY] > 0) & (counts[:, board.FLOOR] < 0.15 * np.sqrt(body))
-    camouflage = np.where(grey, np.maximum(counts[:, board.CAMOUFLAGED] / body, 0.2 * loose), 0)
+    camouflage = np.maximum(grey * counts[:, board.CAMOUFLAGED] / body, 0.2 * (loose & (grey | (hem and guessed))))
     faint = counts[:, board.FAINT] / np.maximum(counts[:, board.OUTLINE], 1)
     return {
-        Doubt.NO_BACKDROP: _falling(np.full(len(counts), guessed * plate.roughness[seen].mean()), 0.04, 0.075, 0.15),
+        Doubt.NO_BACKDROP: _falling(np.full(len(counts), guessed * typical), 0.04, 0.075, 0.15),
         Doubt.CLUTTER: np.minimum(clutter, _falling(furniture, 0.35, 0.58, 1.5)),
         Doubt.NOBODY: np.where((counts[:, board.BODY] > 0) | (clutter < 0.5), 1.0, 0.0),
         Doubt.LITTLE_BACKDROP: np.minimum(1 - _falling(in_view, 0, 0.15, 0.25), _falling(framing, 0.25, 0.5, 0.8)),

@@ -33,7 +33,8 @@ def write_guide(cells: Bytes, plate: Plate, board: Board, band: Indices, guide: 
                 drift[at, c] = offset[at, c]
         if marks[at] == INNER:
             counts[OUTLINE] += 1
-            counts[FAINT] += board.hue_misfit[at] ** 2 + board.light_misfit[at] ** 2 < 1.5**2
+            levels = max(abs(offset[at, 0]), abs(offset[at, 1]), abs(offset[at, 2]))
+            counts[FAINT] += levels < 9 or board.hue_misfit[at] ** 2 + board.light_misfit[at] ** 2 < 1.3**2
     _spread(person, band, pitch, F(1))
     _spread(drift, band, pitch, _SHADOW_FADE)
     for at in band:

@@ -14,7 +14,7 @@ _SAME_HUE = 0.04
 
 def hue_and_light(picture: Floats, black: float = 0) -> Floats:
     """(h, w, 3): two coordinates of chromaticity, which shading leaves alone, and log brightness."""
-    mixed = cv2.transform(np.maximum(picture - black, 0), _TO_OPPONENTS)
+    mixed = np.asarray(cv2.transform(np.maximum(picture - black, 0), _TO_OPPONENTS), np.float32)
     mixed[..., :2] /= mixed[..., 2:]
     mixed[..., 2] = np.log(mixed[..., 2])
     return mixed
@@ -23,7 +23,10 @@ def hue_and_light(picture: Floats, black: float = 0) -> Floats:
 def find_backdrop(picture: Floats, person: Mask, not_person: Mask) -> Mask:
     """The smooth regions that frame the picture and share a colour, given cells whose kind is known."""
     features = hue_and_light(picture)
-    steps = cv2.morphologyEx(features, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) / 2
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    steps = np.asarray(cv2.morphologyEx(features, cv2.MORPH_GRADIENT, cross) / 2, np.float32)
+    if features[..., 2].max() < np.log(2 * _DARK):  # In a black frame, one level of noise would be a large step.
+        steps[:] = 0
     place = surround(*person.shape)
     flat = _flat(np.maximum(steps[..., 0], steps[..., 1]), place, *_FLAT_HUE) & _flat(
         steps[..., 2], place, *_FLAT_LIGHT
@@ -52,7 +55,7 @@ def surround(rows: int, columns: int) -> Floats:
     sides = np.clip(2.4 - 3 * np.arange(rows) / rows, 0, 1)[:, None]
     weight[:, :depth] = weight[:, -depth:] = sides
     weight[:depth] = 1
-    return weight / depth
+    return weight / np.float32(depth)
 
 
 def _flat(steps: Floats, place: Floats, least: float, most: float) -> Mask:

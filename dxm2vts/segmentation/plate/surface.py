@@ -40,7 +40,7 @@ def _pulled(weighted: Floats) -> Floats:
     rows, columns = weighted.shape[:2]
     weight = weighted[..., 3:]
     if max(rows, columns) <= 1:
-        return weighted / np.maximum(weight, 1e-9)
-    coarse = cv2.pyrDown(weighted)
+        return np.divide(weighted, np.maximum(weight, 1e-9))
+    coarse = np.asarray(cv2.pyrDown(weighted), np.float32)
     coarse /= np.maximum(coarse[..., 3:], 0.3)
     return weighted + (1 - weight) * cv2.pyrUp(_pulled(coarse))[:rows, :columns]

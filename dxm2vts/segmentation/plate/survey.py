@@ -1,6 +1,5 @@
 """Fit the clean plate of a scene from a few of its frames."""
 
-import cv2
 import numpy as np
 
 from dxm2vts.ops.grid import CLEAR, OUTER
@@ -42,12 +41,13 @@ def _refined(sketch: Plate, cells: Bytes, gain: Floats) -> Plate:
     guide = np.empty((*cells.shape[:3], 8), np.uint8)
     label(cells, sketch, gain, guide, np.zeros((len(cells), COUNTS), np.int32))
     labels = np.ascontiguousarray(guide[..., 0])
-    samples = np.stack([cv2.transform(c.astype(np.float32), np.diag(1 / g)) for c, g in zip(cells, gain, strict=True)])
+    samples = cells * np.tile(1 / gain, cells.shape[2]).reshape(len(cells), 1, -1, 3)
     mean = samples.mean(0)
     unrest = np.abs(samples - mean).max(0) @ np.full(3, 1 / 3, np.float32)
-    still = unrest < 1.5 + 3 * np.median(unrest[region]) + 0.01 * mean[..., 1]
+    noise = min(np.quantile(unrest[region], 0.2), 3)  # The person may cross much of the region.
+    still = unrest < 1.5 + 4 * noise + 0.01 * mean[..., 1]
 
-    covered = (labels > OUTER).all(0)
+    covered = labels.min(0) > OUTER
     drapes, creases = find_drapes(mean, sketch.colour, region, covered, still)
     covered &= ~drapes & ~creases
     clear = (labels <= CLEAR) | drapes
