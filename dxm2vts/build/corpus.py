@@ -41,7 +41,7 @@ class Source:
 class Corpus:
     root: Path
     sources: list[Source]
-    ignored: list[str] = field(default_factory=list)  # pictures that are about a source, and not sources themselves
+    notes: list[str] = field(default_factory=list)  # what the user might not expect of it
 
 
 def find_corpus(where: Path, outside: Iterable[Path] = ()) -> Corpus:
@@ -60,7 +60,7 @@ def find_corpus(where: Path, outside: Iterable[Path] = ()) -> Corpus:
 
 
 def media_in(where: Path, outside: Iterable[Path] = (), kinds: frozenset[str] = MEDIA_SUFFIXES) -> dict[str, str]:
-    """Name -> path of the media files under a folder, less those in builds inside it and under `outside`."""
+    """Name -> path of the media files under a folder, less those in builds or packs inside it and under `outside`."""
     where = absolute(where)
     if where.is_file():
         return {where.name: str(where)}
@@ -73,6 +73,7 @@ def media_in(where: Path, outside: Iterable[Path] = (), kinds: frozenset[str] = 
             allowed(posixpath.dirname(folder))
             and path.resolve() not in barred
             and not (path / manifest.PRIVATE).exists()
+            and not manifest.is_build(path)
         )
 
     start = len(str(where).rstrip(os.sep)) + 1
@@ -132,16 +133,19 @@ def attach(corpus: Corpus, *, labels: Path | None, masks: Path | None, hints: Pa
     """Give each source its sidecars, stored mask and hints. `hints` is the folder for those from the review page."""
     folders = _Folders()
     pictures: set[str] = set()
+    masked, labelled = set(), False
     for source in corpus.sources:
         folder, _, file = source.path.replace(os.sep, "/").rpartition("/")
-        branch = source.name.rpartition("/")[0]
+        branch = f"/{source.name}".rpartition("/")[0]
         beside = folders.named_after(folder, file)
-        found = beside if labels is None else beside | folders.named_after(f"{labels}/{branch}", file)
-        for tail, path in found.items():
+        apart = {} if labels is None else folders.named_after(f"{labels}{branch}", file)
+        labelled |= bool(apart)
+        for tail, path in (beside | apart).items():
             if suffix(tail) not in _NOT_LABELS and not tail.endswith(("~", _HINTS)):
                 source.inputs[f"label:{tail}"] = path
-        if masks is not None and (mask := folders.named_after(f"{masks}/{branch}", file).get(".dxm")):
+        if masks is not None and (mask := folders.named_after(f"{masks}{branch}", file).get(".dxm")):
             source.inputs["mask"] = mask
+            masked.add(source.name)
         if hints is not None:
             flat = manifest.hints_name(source.name)
             reviewed = folders.find(str(hints), flat) or (folders.find(folder, flat) if branch else None)
@@ -153,8 +157,13 @@ def attach(corpus: Corpus, *, labels: Path | None, masks: Path | None, hints: Pa
         for source in corpus.sources
         if source.path in pictures or (suffix(source.path) in IMAGE_SUFFIXES and _tagged(source.path) in videos)
     }
-    corpus.ignored = sorted(about)
     corpus.sources = [source for source in corpus.sources if source.name not in about]
+    if about:
+        corpus.notes.append(f"{len(about)} pictures belong to a clip and are not sources, such as {min(about)}")
+    if masks is not None and (bare := [source.name for source in corpus.sources if source.name not in masked]):
+        corpus.notes.append(f"{masks}: has no mask for {len(bare)} sources, which are keyed, such as {bare[0]}")
+    if labels is not None and not labelled:
+        raise InputError(f"{labels}: holds no file named after a source; it needs the same subfolders as they have")
 
 
 def _attach_hints(source: Source, path: str) -> list[str]:

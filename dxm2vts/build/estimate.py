@@ -14,7 +14,7 @@ from dxm2vts.build.jobs import Job
 from dxm2vts.build.ledger import Ledger, check_free
 from dxm2vts.build.manifest import Row
 from dxm2vts.build.plan import make_plan
-from dxm2vts.build.run import Order, notes, problems
+from dxm2vts.build.run import Order, problems
 from dxm2vts.build.stamps import digest
 from dxm2vts.build.work import Worker, devices
 from dxm2vts.compose import Output
@@ -57,7 +57,7 @@ def estimate(order: Order, device: str = "auto") -> Estimate:
     present, to_build = (sum(row.status == status for row in rows) for status in ("done", "pending"))
     free = shutil.disk_usage(next(path for path in (order.output, *order.output.parents) if path.exists())).free
     counts = len(plan.rows), len(rows), present, to_build, round(frames), round(size), free
-    return Estimate(*counts, problems(order, plan), notes(order))
+    return Estimate(*counts, problems(order, plan), order.corpus.notes)
 
 
 def _extrapolate(jobs: list[Job], trial: "_Trial") -> tuple[float, float]:

@@ -74,7 +74,7 @@ class _Planner:
         if job.source.absent:
             return job.source.absent
         if not os.path.exists(job.source.path):  # noqa: PTH110 (quicker than making a Path)
-            return f"{job.source.name}: no such file"
+            return "no such file"
         if job.shard is not None:
             return (
                 in_the_way(job.shard) if job.shard not in self._shards and self._ledger.is_foreign(job.shard) else None

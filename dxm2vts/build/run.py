@@ -102,18 +102,13 @@ def build(
         shards.sweep_shards(ledger)
         if ledger.sweep() or plan.jobs or prune or content_checks() != checks:
             ledger.compact()
-    return Report(rows, recorder.built, problems(order, plan), notes(order) + list(recorder.notes))
+    return Report(rows, recorder.built, problems(order, plan), order.corpus.notes + list(recorder.notes))
 
 
 def problems(order: Order, plan: Plan) -> list[Row]:
     bad = ("failed",) if order.replay else ("failed", "doubtful")
     found = (next((row for row in rows if row.status in bad), None) for rows in plan.rows.values())
     return [row for row in found if row is not None]
-
-
-def notes(order: Order) -> list[str]:
-    ignored = order.corpus.ignored
-    return [f"{len(ignored)} pictures belong to a clip and are not sources, such as {ignored[0]}"] if ignored else []
 
 
 def check_apart(output: Path, *inputs: Path) -> None:

@@ -204,3 +204,13 @@ def test_the_batch_shrinks_until_it_fits_and_the_frames_stay_the_same(lab, refer
     lab.build(recipe="handheld", variants=2)
     assert tried == [None, 8, 4, 2, 2, 2, 2]
     assert contents(lab.out) == contents(reference.out)
+
+
+def test_masks_and_labels_that_do_not_fit_are_reported_without_local_folders(lab):
+    (given := lab.folder / "given").mkdir()
+    (given / "one.dxm").write_text("no mask")
+    report = lab.build(lab.corpus / "ann", masks=given)
+    assert report.notes == [f"{given}: has no mask for 1 sources, which are keyed, such as two.mp4"]
+    assert [row.reason.partition(":")[0] for row in report.problems] == ["one.dxm"]
+    with pytest.raises(InputError, match="given: holds no file named after a source"):
+        lab.order(labels=given)

@@ -142,3 +142,13 @@ def test_version_1_still_opens(tmp_path):
     (tmp_path / "build.json").write_text(json.dumps({"version": 1, "settings": settings}))
     assert row.items() <= (vars(manifest.read_rows(tmp_path)[0]) | {"version": 1}).items()
     assert settings.items() <= Settings.from_table(manifest.read_description(tmp_path)["settings"]).to_table().items()
+
+
+def test_a_pack_among_the_inputs_is_no_input(lab):
+    lab.build()
+    rows = lab.rows()
+    for folder in (lab.corpus, lab.scenes):
+        pack(lab.out, folder / "pack")
+    order = lab.order()
+    assert [source.name for source in order.corpus.sources] == [row["source"] for row in rows]
+    assert sorted(order.setup.scenery.files["background"]) == ["indoors/hall.png", "park.jpg", "street.mp4"]

@@ -1,6 +1,5 @@
 """`dxm2vts build`."""
 
-import gc
 import signal
 import sys
 import time
@@ -61,7 +60,6 @@ def build(
     """
     from dxm2vts.build import replay, run
 
-    gc.set_threshold(100_000)  # A large plan is millions of objects, none of them garbage.
     encoding = _given(format=format, crf=crf, preset=preset, shard_size=shard_size)
     drawing = _given(recipe=recipe, variants=variants, seed=seed, masks=masks, splits=split, method=method)
     drawing |= _given(deinterlace=deinterlace or None, force=force or None)
