@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from dxm2vts.verification.scores import Identities, Scores
 
 XM2VTS_NAMES = "{person}_{session}_{shot}"
 FEWEST_PEOPLE, FEWEST_PICTURES = 4, 3
+_AFTER_SHOT = re.compile(r"(\.v\d+)?(\.frames/[^/]+|\.[^./]+)$")  # a build's variant, and a frame or a suffix
 
 
 @dataclass(frozen=True)
@@ -135,28 +137,34 @@ def _split(folder: Path, files: list[Path], configuration: str, seed: int) -> Pr
         """Unlike a random generator's, this order is the same in every release of every library."""
         return hashlib.sha256(f"{seed}/{name}".encode(errors="surrogateescape")).digest()
 
-    pictures = defaultdict(list)
+    def client_sets(person: str) -> list[list[Picture]]:
+        """Copies of one shot stay together, or a model would be tested on what it was trained on."""
+        drawn = sorted(shots[person].values(), key=lambda copies: lot(copies[0].name))
+        return [list(chain(*part)) for part in _cut(drawn, *lausanne.CLIENT_SHOTS[configuration])]
+
+    shots: dict[str, dict[str, list[Picture]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         if len((relative := file.relative_to(folder)).parts) > 1:
-            pictures[relative.parts[0]].append(Picture(relative.parts[0], file, relative.as_posix()))
-    if len(pictures) < FEWEST_PEOPLE:
+            picture = Picture(relative.parts[0], file, relative.as_posix())
+            shots[picture.person][_AFTER_SHOT.sub("", picture.name)].append(picture)
+    if len(shots) < FEWEST_PEOPLE:
+        lone = f"; are they in {folder / min(shots)}?" if len(shots) == 1 else ""
         raise InputError(
-            f"{folder}: needs a subfolder for each of {FEWEST_PEOPLE} people or more, and has {len(pictures)}"
+            f"{folder}: needs a subfolder for each of {FEWEST_PEOPLE} people or more, and has {len(shots)}{lone}"
         )
-    for person, own in pictures.items():
+    for person, own in shots.items():
         if len(own) < FEWEST_PICTURES:
             raise InputError(
                 f"{folder / person}: too few pictures: a person needs {FEWEST_PICTURES}, and has {len(own)}"
             )
 
     groups = (lausanne.CLIENTS, lausanne.EVALUATION_IMPOSTORS, lausanne.TEST_IMPOSTORS)
-    evaluation_impostors, clients, test_impostors = _cut(sorted(pictures, key=lot), groups[1], groups[0], groups[2])
-    sets = lausanne.CLIENT_SHOTS[configuration]
+    evaluation_impostors, clients, test_impostors = _cut(sorted(shots, key=lot), groups[1], groups[0], groups[2])
     return _assemble(
         f"split-{configuration}",
-        {client: _cut(sorted(pictures[client], key=lambda p: lot(p.name)), *sets) for client in sorted(clients)},
-        (picture for person in sorted(evaluation_impostors) for picture in pictures[person]),
-        (picture for person in sorted(test_impostors) for picture in pictures[person]),
+        {client: client_sets(client) for client in sorted(clients)},
+        (picture for person in sorted(evaluation_impostors) for picture in chain(*shots[person].values())),
+        (picture for person in sorted(test_impostors) for picture in chain(*shots[person].values())),
     )
 
 

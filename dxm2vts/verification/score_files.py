@@ -56,7 +56,7 @@ def _recognise(tables: list[TextTable]) -> str:
     if {_CLAIMED, _TRUE} <= {*_names(table)}:
         return "csv"
     if table.width <= 2:
-        if len(tables) == 2 and all(row[-1].isdigit() for each in tables for row in each.sample):
+        if len(tables) == 2 and all(row[-1].isdigit() for row in table.sample):
             raise InputError(f"{table.path}: whole numbers may be scores or counts; pass --format list or histogram")
         return "list"
     could_be_poh = all(table.is_numeric(column) for column in range(2, table.width))

@@ -1,6 +1,7 @@
 """Text files of fields in rows, as programs write them and as people and spreadsheets save them."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -32,6 +33,10 @@ class TextTable:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        try:  # A file is read several times over, which a pipe cannot be.
+            self._piped = None if path.is_file() else path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from error
         with self._lines() as (lines, _):
             head = list(islice(lines, _SAMPLE_ROWS))
         if any("\0" in line or len(line) > _LONGEST_ROW for line in head):
@@ -40,7 +45,7 @@ class TextTable:
         rows = [_split(line, self._separator) for line in head]
         self._first_row = _first_data_row(rows)
         self.sample = rows[self._first_row :]
-        if not self.sample:
+        if sum(any(map(is_number, row)) for row in self.sample) * 2 < max(1, len(self.sample)):
             raise InputError(f"{path}: holds no rows of numbers")
         fields = len(self.sample[0])
         # Titles and rows of units may be as wide as the header, but are no fuller.
@@ -97,7 +102,8 @@ class TextTable:
         return bool(with_comma) and not any("." in field for field in fields)
 
     def _open(self) -> TextIO:
-        return self.path.open(encoding="utf-8-sig", errors="surrogateescape")
+        raw = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
+        return io.TextIOWrapper(raw, encoding="utf-8-sig", errors="surrogateescape")
 
     @contextmanager
     def _lines(self) -> Iterator[tuple[Iterator[str], Callable[[], int]]]:

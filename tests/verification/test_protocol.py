@@ -101,3 +101,16 @@ def test_too_few_people_or_pictures(tmp_path):
         Protocol.load(tmp_path)
     with pytest.raises(InputError, match="dora: too few pictures: a person needs 3, and has 2"):
         Protocol.load(touch(tmp_path, ["dora/1.png", "dora/2.png"]))
+
+
+@pytest.mark.parametrize(
+    "copies", [(".png", ".v1.png", ".v2.png"), (".pgm", ".JPG"), (".frames/0.png", ".v1.frames/1.png")]
+)
+def test_copies_of_a_shot_stay_in_one_set(tmp_path, copies):
+    names = [f"p{person}/{shot}{copy}" for person in range(6) for shot in range(4) for copy in copies]
+    protocol = Protocol.load(touch(tmp_path, names))
+    assert sorted(picture.name for picture in protocol.pictures) == sorted(names)
+    sets = [
+        {p.name.partition(".")[0] for p in part} for part in (protocol.training, protocol.evaluation, protocol.test)
+    ]
+    assert sum(map(len, sets)) == len(set.union(*sets)) == 24

@@ -1,3 +1,6 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -117,3 +120,27 @@ def test_saved_scores_read_back_exactly_whatever_people_are_called(tmp_path):
 def test_unusable_eye_files_are_named(tmp_path, content):
     with pytest.raises(InputError, match=r"1\.pos, line 1"):
         read_eyes(write(tmp_path, content, "1.pos"))
+
+
+def test_a_pipe_gives_every_claim(tmp_path):
+    claims = [("a", "ab"[n % 2], n / 8) for n in range(5000)]
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor() as writer:
+        writer.submit(write, tmp_path, text([c, t, "x", s] for c, t, s in claims), "pipe")
+        assert claims_of(read_scores(tmp_path / "pipe")) == claims
+
+
+def test_counts_are_not_taken_for_scores_beside_fractional_ones(tmp_path):
+    with pytest.raises(InputError, match=r"counts\.txt: whole numbers may be scores or counts"):
+        read_scores(write(tmp_path, "1.5\n2.5\n"), write(tmp_path, "90\n8\n1\n", "counts.txt"))
+
+
+def test_what_is_no_score_file_is_named(tmp_path):
+    prose = write(tmp_path, "Copyright 2016 by us\nuse it well\nuse it often\nuse it now\n", "LICENSE")
+    for path, cause in (
+        (prose, "no rows of numbers"),
+        (tmp_path, "cannot be read"),
+        (tmp_path / "x", "cannot be read"),
+    ):
+        with pytest.raises(InputError, match=f"{path.name}: .*{cause}"):
+            read_scores(path)

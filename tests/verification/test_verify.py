@@ -148,3 +148,28 @@ def test_doubtful_mattes_stop_the_run(corpus, tmp_path):
 def test_real_faces(shared_data):
     result = verify(shared_data / "verification" / "faces" / "orl", ["lda-nc", "fractal", "fusion"], seed=100)
     assert max(system.hter for system in result.results.values()) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def embed(:", r"SyntaxError.*line 1"),
+        ("import torch\ntorch.load('weights.pt')", r"weights\.pt.*faulty\.py, line 2"),
+        ("import torch\ndef embed(x):\n    return torch.nn.Linear(3, 3)(x)", r"3, 112, 112.*faulty\.py, line 3"),
+        ("class embed:\n    def __init__(self, width): ...", "without arguments.*width"),
+    ],
+)
+def test_a_fault_in_the_users_model_is_a_message(corpus, tmp_path, monkeypatch, code, message):
+    (tmp_path / "faulty.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("faulty", None)
+    with pytest.raises(InputError, match=message):
+        verify(corpus / "faces", "faulty:embed", registration="none")
+
+
+def test_the_current_folders_model_wins_and_may_print(corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "tabnanny.py").write_text("print('loaded')\ndef embed(x):\n    print(len(x))\n    return x[..., ::8]\n")
+    result = run("verify", corpus / "faces", "--method", "tabnanny:embed", "--registration", "none")
+    assert result["system"] == "tabnanny-embed"

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,12 +68,13 @@ def verify(
     _check_output(output, [faces, backgrounds])
     methods = [name.strip() for names in method or ["fusion"] for name in names.split(",")]
     if any(":" in name for name in methods):
-        sys.path.append(str(Path.cwd()))
+        sys.path.insert(0, str(Path.cwd()))  # First, or an installed module of that name would be measured.
     design = Protocol.load(faces, protocol, seed=seed, pattern=pattern)
     total = pictures_to_read(design, backgrounds is not None, retrain) if damascenes else len(design.pictures)
     settings: dict[str, Any] = {"per_client": per_client, "resamples": resamples, "seed": seed}
 
-    with progress("Verifying", total) as advance:
+    # What the user's model prints must not get into the JSON.
+    with redirect_stdout(sys.stderr), progress("Verifying", total) as advance:
         experiment = Experiment(
             design,
             methods,

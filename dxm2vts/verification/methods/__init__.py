@@ -6,7 +6,7 @@ from typing import Any
 
 from dxm2vts.errors import InputError
 from dxm2vts.verification.methods.base import GreyMethod, Method
-from dxm2vts.verification.methods.embedding import Embedding
+from dxm2vts.verification.methods.embedding import Embedding, users_code
 from dxm2vts.verification.methods.fractal import Fractal
 from dxm2vts.verification.methods.gabor_graph import GaborGraph
 from dxm2vts.verification.methods.lda_nc import LdaCorrelation
@@ -35,7 +35,8 @@ def make_method(method: MethodLike, normalisation: str | None = None) -> Method:
             return METHODS[method.lower()](normalisation)
         method = _imported(method)
     if isinstance(method, type):
-        method = method()
+        with users_code(f"cannot make a {method.__name__} without arguments"):
+            method = method()
     if isinstance(method, Method):
         return method
     if not callable(method):
@@ -46,7 +47,7 @@ def make_method(method: MethodLike, normalisation: str | None = None) -> Method:
 def _imported(name: str) -> Any:
     if ":" not in name:
         raise InputError(f"unknown method {name!r}: choose from {', '.join(METHODS)}, fusion, or module:name")
-    try:
+    if ".py:" in name or "/" in name:
+        raise InputError(f"{name}: name the module as Python does: nets.face:embed for embed in nets/face.py")
+    with users_code(f"cannot load the method {name}"):
         return resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot load the method {name}: {error}") from error

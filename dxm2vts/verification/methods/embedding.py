@@ -1,6 +1,10 @@
 """The user's own model: any callable from faces to embeddings."""
 
-from collections.abc import Callable
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +16,20 @@ from dxm2vts.verification.methods.base import Method
 from dxm2vts.verification.methods.subspace import class_means
 
 _FACES_AT_ONCE = 64
+
+
+@contextmanager
+def users_code(failure: str) -> Iterator[None]:
+    """Turn a fault in the user's model into a message with its place, the innermost that is not in a library."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        libraries = (str(Path(__file__).parents[2]), str(Path(torch.__file__).parents[1]), sysconfig.get_path("stdlib"))
+        own = [at for at in traceback.extract_tb(error.__traceback__) if not at.filename.startswith(("<", *libraries))]
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        raise InputError(f"{failure}: {type(error).__name__}: {error}{place}") from error
 
 
 class Embedding(Method):
@@ -41,7 +59,8 @@ class Embedding(Method):
     def _embed(self, faces: Tensor) -> Tensor:
         parts = []
         for part in faces.split(_FACES_AT_ONCE):
-            output = self._model(part / 255)
+            with users_code(f"{self.name}: failed on faces of the shape {tuple(part.shape)}"):
+                output = self._model(part / 255)
             try:
                 embeddings = torch.as_tensor(output, dtype=torch.float64, device=faces.device)
             except (TypeError, ValueError, RuntimeError) as error:
