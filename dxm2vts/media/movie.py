@@ -55,7 +55,9 @@ def _codec(settings: Settings, width: int, height: int) -> tuple[str, str, dict[
     layout = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # H.264 has no odd sizes in 4:2:0.
     if settings.container == "webm":
         options = {"crf": str(round(encoding.crf)), "deadline": "good", "cpu-used": "4"}
-        return "libvpx-vp9", "yuva420p" if settings.alpha else layout, options
+        if settings.alpha:  # Colour and alpha share one quality, and a lossy alpha is off by many levels.
+            return "libvpx-vp9", "yuva420p", {**options, "crf": "0", "lossless": "1"}
+        return "libvpx-vp9", layout, options
     if settings.alpha and settings.container == "mov":
         return "prores_ks", "yuva444p10le", {"profile": "4444"}
     if settings.alpha:

@@ -90,6 +90,14 @@ def test_a_ramp_survives_every_alpha_format(tmp_path, name):
         assert np.abs(theirs - RAMP.int().numpy()).max() <= 1
 
 
+@pytest.mark.parametrize("name", ["r.mov", "r.mkv", "r.webm"])
+def test_fine_detail_survives_every_alpha_video(tmp_path, name):
+    alpha = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, 33, 47), np.uint8))
+    Matte(alpha).save(tmp_path / "r.dxm")
+    export(tmp_path / "r.dxm", tmp_path / name)
+    assert (import_matte(tmp_path / name).alpha.int() - alpha).abs().max() <= (name == "r.mov")
+
+
 @pytest.mark.parametrize("format", [None, "video", "png", "coco"])
 def test_mp4_is_refused_before_any_work(saved, tmp_path, format):
     with pytest.raises(InputError, match=r"\.mov"):

@@ -149,7 +149,7 @@ def test_lossless_video_and_sound_read_back_exactly(tmp_path, suffix):
     assert torch.equal(media.read_audio(path).samples, samples)
 
 
-@pytest.mark.parametrize(("suffix", "tolerance"), [(".mov", 1), (".mkv", 0), (".png", 0), (".webm", 3)])
+@pytest.mark.parametrize(("suffix", "tolerance"), [(".mov", 1), (".mkv", 0), (".png", 0), (".webm", 0)])
 def test_alpha_reads_back(tmp_path, suffix, tolerance):
     frames = torch.tensor([200, 120, 60, 0], dtype=torch.uint8)[None, :, None, None].repeat(1, 1, 16, 256)
     frames[:, 3] = torch.arange(256)
@@ -157,7 +157,7 @@ def test_alpha_reads_back(tmp_path, suffix, tolerance):
     assert media.probe(tmp_path / f"out{suffix}").has_alpha
     error = difference(media.read_image(tmp_path / f"out{suffix}", alpha=True), frames[0])
     assert error[3].max() <= tolerance
-    assert error[:3].max() <= 2 * tolerance
+    assert error[:3].max() <= {".mov": 2, ".webm": 1}.get(suffix, 0)  # These hold YUV.
 
 
 def test_a_sequence_holds_pictures_times_and_sound(tmp_path):

@@ -14,7 +14,7 @@ _INTS = ir.VectorType(_INT, LANES)
 
 def _at(context: Any, builder: Any, signature: Any, arguments: Any, element: ir.IntType) -> Any:
     """The vector that begins at `array[index]`, these being the first two arguments."""
-    return address(context, builder, signature.args[0], *arguments[:2], ir.VectorType(element, LANES))
+    return address(context, builder, signature.args[0], arguments[0], arguments[1], ir.VectorType(element, LANES))
 
 
 def _repeated(builder: Any, value: Any, element: ir.IntType) -> Any:
