@@ -119,6 +119,7 @@ def compose(
                         watch(first, clip, matte, results)
                 if progress:
                     progress(len(clip))
+                del clip, matte  # Views of the keyer's whole window, which would stay while the next is gathered.
         encoders.wait()
         outcome = tally.outcome()
         if outcome.confidence < TRUSTED and not force:
@@ -157,6 +158,7 @@ def _at_most(keyed: Iterable[tuple[Tensor, Matte]], length: int | None) -> Itera
         step = length or media.chunk_length(frames.shape[-1], frames.shape[-2])
         for first in range(0, len(frames), step):
             yield frames[first : first + step], matte[first : first + step]
+        del frames, matte
 
 
 def _ahead(chunks: Iterator[media.Chunk], thread: ThreadPoolExecutor) -> Iterator[media.Chunk]:
