@@ -161,9 +161,7 @@ def locked(folder: Path) -> Iterator[Ledger]:
     """The ledger of `folder`, for this process alone. The system drops the lock if the process dies."""
     from filelock import FileLock, Timeout
 
-    check_free(folder)
-    private = folder / manifest.PRIVATE
-    private.mkdir(parents=True, exist_ok=True)
+    private, made = make_private(folder)
     lock = FileLock(private / "lock")
     try:
         lock.acquire(blocking=False)
@@ -178,11 +176,36 @@ def locked(folder: Path) -> Iterator[Ledger]:
         ledger.work.mkdir(exist_ok=True)
         try:
             yield ledger
+        except InputError:
+            if not _journal(folder).stat().st_size:  # A first build that was refused leaves nothing behind.
+                for own in (folder / manifest.MANIFEST, folder / manifest.DESCRIPTION):
+                    own.unlink(missing_ok=True)
+                shutil.rmtree(private, ignore_errors=True)
+                remove_empty(made)
+            raise
         finally:
             for scratch in (ledger.work, *private.glob(f"{UNPACKED}*")):
                 shutil.rmtree(scratch, ignore_errors=True)
     finally:
         lock.release()
+
+
+def make_private(folder: Path) -> tuple[Path, list[Path]]:
+    """A build's private folder, and the folders that had to be made for it, innermost first."""
+    check_free(folder)
+    private = folder / manifest.PRIVATE
+    made = [place for place in (private, *private.parents) if not place.exists()]
+    try:
+        private.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+    return private, made
+
+
+def remove_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def check_free(folder: Path) -> None:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from dxm2vts.build import manifest
 from dxm2vts.build.corpus import Corpus, Source, absolute, attach, find_corpus, media_in
 from dxm2vts.build.jobs import Setup
-from dxm2vts.build.ledger import UNPACKED, check_free
+from dxm2vts.build.ledger import UNPACKED, make_private, remove_empty
 from dxm2vts.build.manifest import Row
 from dxm2vts.build.plan import Replay
 from dxm2vts.build.run import Order, check_apart, existing_folder
@@ -152,17 +152,12 @@ def _opened(pack: Path, output: Path) -> Iterator[Path]:
     if not pack.is_file():
         yield pack
         return
-    check_free(output)
-    private = output / manifest.PRIVATE
-    made = [folder for folder in (private, *private.parents) if not folder.exists()]
-    private.mkdir(parents=True, exist_ok=True)
+    private, made = make_private(output)
     try:
         with tempfile.TemporaryDirectory(prefix=UNPACKED, dir=private) as scratch:
             yield _unpack(pack, Path(scratch))
     finally:
-        with suppress(OSError):  # They are empty unless a build began.
-            for folder in made:
-                folder.rmdir()
+        remove_empty(made)
 
 
 def _unpack(pack: Path, folder: Path) -> Path:

@@ -45,8 +45,16 @@ class Protocol:
     test: tuple[Picture, ...]
 
     @classmethod
-    def load(cls, folder: PathLike, name: str = "I", *, seed: int = 0, pattern: str = XM2VTS_NAMES) -> "Protocol":
-        """Lay a configuration over a folder.
+    def load(
+        cls,
+        folder: PathLike,
+        name: str = "I",
+        *,
+        seed: int = 0,
+        pattern: str = XM2VTS_NAMES,
+        without: PathLike | None = None,
+    ) -> "Protocol":
+        """Lay a configuration over a folder, `without` a part of it that holds no faces, such as the backgrounds.
 
         "lausanne-I" and "lausanne-II" use the XM2VTS lists, on files named by `pattern`. "split-I" and "split-II" draw
         the same design from `seed`, on one subfolder per person. "I" and "II" choose between those by the file names.
@@ -58,6 +66,9 @@ class Protocol:
         if not folder.is_dir():
             raise InputError(f"{folder}: not a folder of faces")
         files = find_media(folder)
+        if without is not None and folder.resolve() in (part := Path(without).resolve()).parents:
+            part = folder / part.relative_to(folder.resolve())
+            files = [file for file in files if not file.is_relative_to(part)]
         named = _named_shots(files, pattern)
         if parts[1] == "LAUSANNE" or (parts[1] is None and (pattern != XM2VTS_NAMES or len(named) > len(files) / 4)):
             return _lausanne(folder, named, configuration, pattern)

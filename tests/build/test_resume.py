@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dxm2vts.build import ledger, manifest, work
+from dxm2vts.build import ledger, manifest, run, work
 from dxm2vts.errors import InputError
 from tests.build.helpers import AS_REFERENCE, CLIPS, Lab, contents, identities, wait_for
 
@@ -231,3 +231,14 @@ def wait_until_gone(processes):
             continue
         time.sleep(0.05)
     return False
+
+
+def test_a_refused_build_leaves_nothing_new_and_loses_nothing(built):
+    before = contents(built.out)
+    for output in (built.folder / "new/out", built.folder, built.out):
+        listed = sorted(built.folder.iterdir())
+        with pytest.raises(InputError, match="gpu"):
+            run.build(run.order(built.corpus, output, built.scenes, seed=1), device="gpu", workers=0)
+        assert sorted(built.folder.iterdir()) == listed
+    assert built.rebuilt_by() == set()
+    assert contents(built.out) == before

@@ -168,3 +168,11 @@ def test_the_users_own_page_and_an_empty_folder_are_refused(tmp_path):
     (tmp_path / "review.html").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         review(tmp_path)
+
+
+def test_a_file_is_no_folder_for_the_page_or_a_build(corpus):
+    file = corpus / "ann/good.mp4"
+    with pytest.raises(InputError, match=r"good\.mp4: is a file"):
+        review(corpus, output=file)
+    with pytest.raises(InputError, match="out: cannot be written"):
+        build(order(corpus, file / "out", corpus.parent / "scenes"))

@@ -114,3 +114,9 @@ def test_copies_of_a_shot_stay_in_one_set(tmp_path, copies):
         {p.name.partition(".")[0] for p in part} for part in (protocol.training, protocol.evaluation, protocol.test)
     ]
     assert sum(map(len, sets)) == len(set.union(*sets)) == 24
+
+
+def test_backgrounds_among_the_faces_are_nobody(tmp_path):
+    touch(tmp_path, [f"{person}/{shot}.png" for person in (*"abcd", "scenes") for shot in range(3)])
+    protocol = Protocol.load(tmp_path, without=tmp_path / "a/../scenes")
+    assert {picture.person for picture in protocol.pictures} == set("abcd")

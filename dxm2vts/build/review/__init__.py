@@ -39,6 +39,8 @@ def review(
         raise InputError(f"{folder}: no such folder")
     if sources is not None and not Path(sources).exists():
         raise InputError(f"{sources}: no such file or folder")
+    if page.parent.exists() and not page.parent.is_dir():
+        raise InputError(f"{page.parent}: is a file; give the folder to write {PAGE} in")
     if page.exists() and not _is_ours(page):
         raise InputError(f"{page}: is not a review page, and would be overwritten; choose another folder with -o")
     find = clips_of_build if manifest.is_build(folder) else clips_of_masks

@@ -69,7 +69,7 @@ def verify(
     methods = [name.strip() for names in method or ["fusion"] for name in names.split(",")]
     if any(":" in name for name in methods):
         sys.path.insert(0, str(Path.cwd()))  # First, or an installed module of that name would be measured.
-    design = Protocol.load(faces, protocol, seed=seed, pattern=pattern)
+    design = Protocol.load(faces, protocol, seed=seed, pattern=pattern, without=backgrounds)
     total = pictures_to_read(design, backgrounds is not None, retrain) if damascenes else len(design.pictures)
     settings: dict[str, Any] = {"per_client": per_client, "resamples": resamples, "seed": seed}
 
