@@ -34,7 +34,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app()
-    except (InputError, OSError) as error:
+    except InputError as error:
         sys.exit(f"dxm2vts: {error}")
+    except OSError as error:
+        sys.exit(f"dxm2vts: {error.filename}: {error.strerror}" if error.filename else f"dxm2vts: {error}")
     finally:
         gc.freeze()

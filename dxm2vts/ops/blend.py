@@ -15,7 +15,7 @@ from dxm2vts.ops import cuda
 from dxm2vts.ops.colour_clouds import F, luma_of
 from dxm2vts.ops.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.lanes import WIDTH, load, store
-from dxm2vts.ops.planar import empty_bytes, planar
+from dxm2vts.ops.planar import empty, planar
 
 Bytes = NDArray[np.uint8]
 Between = tuple[int, int, F]
@@ -29,7 +29,7 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
     if height * width < WIDTH and count:  # Lanes read eight bytes at a time.
         wide = [x if x is None else x.repeat_interleave(WIDTH, -1) for x in (frames, alpha, background)]
         return blend(wide[0], wide[1], backdrop, wide[2])[..., ::WIDTH].contiguous()  # type: ignore[arg-type]
-    frames, alpha, out = planar(frames), alpha.contiguous(), empty_bytes(frames.shape, frames.device)
+    frames, alpha, out = planar(frames), alpha.contiguous(), empty(frames.shape, frames)
     if background is not None:
         background = planar(background[:1] if background.stride(0) == 0 else background)
     model = [] if backdrop is None else [x.contiguous() for x in (backdrop.plates, backdrop.scene, backdrop.gain)]

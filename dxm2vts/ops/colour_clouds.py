@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dxm2vts.ops.cpu import inline
+from dxm2vts.ops.luma import BLUE, GREEN, RED
 
 Colour = tuple[Any, Any, Any]
 Symmetric = tuple[Any, Any, Any, Any, Any, Any]  # rr, gg, bb, rg, rb, gb
@@ -15,7 +16,7 @@ F = np.float32
 
 @inline
 def luma_of(r: Any, g: Any, b: Any) -> Any:
-    return F(0.299) * r + F(0.587) * g + F(0.114) * b
+    return F(RED) * r + F(GREEN) * g + F(BLUE) * b
 
 
 @inline

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dxm2vts.ops import cuda
 from dxm2vts.ops.cpu import in_parallel, inline
+from dxm2vts.ops.planar import empty
 
 _BLOCK = (32, 8)
 
@@ -23,11 +24,6 @@ def upload(table: np.ndarray | Tensor, device: torch.device) -> Tensor:
     if tensor.device.type == "cpu" and device.type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=device.type != "cpu")
-
-
-def empty_like(frames: Tensor) -> Tensor:
-    """For the CPU. NumPy asks for huge pages, which are several times quicker to touch for the first time."""
-    return torch.from_numpy(np.empty(frames.shape, np.uint8 if frames.dtype == torch.uint8 else np.float32))
 
 
 def white(frames: Tensor) -> float:
@@ -57,7 +53,7 @@ def run_on_cuda(stem: str, name: str, frames: Tensor, *tables: Any, per_thread: 
 
 
 def run_on_cpu(compiled: Callable[..., None], frames: Tensor, *tables: Any) -> Tensor:
-    out = empty_like(frames)
+    out = empty(frames.shape, frames)
     arrays = [np.ascontiguousarray(a.numpy() if isinstance(a, Tensor) else a) for a in (frames, *tables, out)]
     in_parallel(lambda start, stop: compiled(*(array[start:stop] for array in arrays)), len(frames))
     return out

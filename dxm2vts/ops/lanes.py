@@ -10,7 +10,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from dxm2vts.ops.vectors import address, intrinsic
 
 WIDTH = 8
 Lanes = Any
@@ -59,12 +61,6 @@ _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-def _address(context: Any, builder: Any, kind: Any, place: Any, pointee: Any) -> Any:
-    array, offset = place[:2]
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
-
-
 @intrinsic
 def ramp(typing: Any) -> Any:
     """0, 1, ... 7."""
@@ -88,14 +84,14 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if array.dtype == types.float32:
-            return builder.load(_address(context, builder, array, values, _FLOATS), align=4)
+            return builder.load(address(context, builder, array, values[0], values[1], _FLOATS), align=4)
         last = builder.sub(context.make_array(array)(context, builder, values[0]).nitems, _I64(WIDTH))
         word = cgutils.alloca_once(builder, _I64)
         with builder.if_else(builder.icmp_signed("<=", values[1], last), likely=True) as (inside, at_end):
             with inside:
-                builder.store(builder.load(_address(context, builder, array, values, _I64), align=1), word)
+                builder.store(builder.load(address(context, builder, array, values[0], values[1], _I64), align=1), word)
             with at_end:
-                tail = builder.load(_address(context, builder, array, (values[0], last), _I64), align=1)
+                tail = builder.load(address(context, builder, array, values[0], last, _I64), align=1)
                 builder.store(builder.lshr(tail, builder.shl(builder.sub(values[1], last), _I64(3))), word)
         return builder.sitofp(builder.zext(builder.bitcast(builder.load(word), _BYTES), _INTS), _FLOATS)
 
@@ -110,6 +106,6 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
         vector = values[2]
         if array.dtype == types.uint8:
             vector = builder.trunc(builder.fptosi(vector, _INTS), _BYTES)
-        builder.store(vector, _address(context, builder, array, values, vector.type), align=1)
+        builder.store(vector, address(context, builder, array, values[0], values[1], vector.type), align=1)
 
     return types.void(array, types.intp, lanes), emit

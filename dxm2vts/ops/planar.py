@@ -10,11 +10,14 @@ from torch import Tensor
 from dxm2vts.ops.cpu import in_parallel
 
 
-def empty_bytes(shape: Sequence[int], device: torch.device) -> Tensor:
-    """On the CPU the memory is NumPy's, which asks for huge pages: first writes to it are several times faster."""
-    if device.type == "cpu":
-        return torch.from_numpy(np.empty(shape, np.uint8))
-    return torch.empty(tuple(shape), dtype=torch.uint8, device=device)
+def empty(shape: Sequence[int], like: Tensor) -> Tensor:
+    """Of the type (uint8 or float32) and on the device of `like`.
+
+    On the CPU the memory is NumPy's, which asks for huge pages: first writes to it are several times faster.
+    """
+    if like.device.type == "cpu":
+        return torch.from_numpy(np.empty(shape, np.uint8 if like.dtype == torch.uint8 else np.float32))
+    return like.new_empty(tuple(shape))
 
 
 def planar(frames: Tensor) -> Tensor:
@@ -22,7 +25,7 @@ def planar(frames: Tensor) -> Tensor:
     interleaved = frames.permute(0, 2, 3, 1)
     if frames.is_contiguous() or frames.device.type != "cpu" or not interleaved.is_contiguous():
         return frames.contiguous()
-    out = empty_bytes(frames.shape, frames.device)
+    out = empty(frames.shape, frames)
 
     def split(start: int, stop: int) -> None:
         for source, target in zip(interleaved.numpy()[start:stop], out.numpy()[start:stop], strict=True):

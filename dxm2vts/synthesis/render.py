@@ -13,7 +13,8 @@ from dxm2vts.ops import cuda, warp
 from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
 from dxm2vts.ops.cpu import in_parallel
-from dxm2vts.ops.framewise import empty_like, upload
+from dxm2vts.ops.framewise import upload
+from dxm2vts.ops.planar import empty
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
@@ -106,7 +107,7 @@ def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], sce
     passes = len(mattes) + plans[0].changes_person + len(plans[0].on_person + plans[0].on_background + on_frame[0])
     if len(plans) == 1 and passes <= 1:
         return _render(plans[0], on_frame[0], slice(None), frames, mattes, scenes[0] if scenes else None)
-    out = empty_like(frames)
+    out = empty(frames.shape, frames)
     target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))
 
     def work(start: int, stop: int) -> None:

@@ -7,14 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dxm2vts.errors import InputError
-
-_LUMA = (0.299, 0.587, 0.114)
+from dxm2vts.ops.luma import LUMA
 
 
 def grey(pictures: Tensor) -> Tensor:
     """uint8 (N, 3, H, W) to float (N, H, W) in 0..1."""
     red, green, blue = pictures.unbind(1)
-    return (red * (_LUMA[0] / 255)).add_(green, alpha=_LUMA[1] / 255).add_(blue, alpha=_LUMA[2] / 255)
+    return (red * (LUMA[0] / 255)).add_(green, alpha=LUMA[1] / 255).add_(blue, alpha=LUMA[2] / 255)
 
 
 def zero_mean(faces: Tensor) -> Tensor:

@@ -209,8 +209,10 @@ def test_steadying_equals_its_formula(backend, shape):
     assert (found.cpu() - expected).abs().max() < 0.6
 
 
-def test_a_person_who_sweeps_over_the_backdrop_leaves_nothing_in_the_plate():
-    folds = 1 + 0.25 * np.sin(np.arange(320) / 3, dtype=np.float32)[:, None]
-    pictures, truths = zip(*(sitter(lit(BLUE) * folds, x) for x in range(40, 300, 20)), strict=True)
-    for alpha, truth in zip(dxm2vts.segment(filmed(pictures)).alpha, truths, strict=True):
-        assert_clean(alpha, truth)
+def test_a_person_who_sweeps_over_folds_leaves_nothing_in_the_plate():
+    curls = np.float32([[200, 170, 140], [20, 30, 70], [30, 50, 120], [40, 30, 25]])
+    curls = np.random.default_rng(0).choice(curls, (30, 40)).repeat(8, 0).repeat(8, 1)
+    backdrop = lit(BLUE) * (1 + 0.06 * np.sin(np.arange(320) / 6))[:, None]
+    truths = [oval(x, 150, 110, 140) for x in range(60, 260, 40)]
+    clip = filmed([over(backdrop, truth, np.roll(curls, 40 * t, 1)) for t, truth in enumerate(truths)])
+    assert max(errors(*pair)[0] for pair in zip(dxm2vts.segment(clip).alpha, truths, strict=True)) < 0.001

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from torch import Tensor
 
 from dxm2vts.errors import InputError
-from dxm2vts.ops.planar import empty_bytes
+from dxm2vts.ops.planar import empty
 
 _WINDOW_BYTES = 100e6
 _BATCH_WINDOWS = 8
@@ -28,7 +28,7 @@ def in_windows(chunks: Iterable[tuple[Tensor, ...]], ends_clip: bool) -> Iterato
         while count := len(chunk[0]):
             if filled or (count < window and not ends_clip):
                 taken = min(count, window - filled)
-                filling = filling or tuple(empty_bytes((window, *part.shape[1:]), part.device) for part in chunk)
+                filling = filling or tuple(empty((window, *part.shape[1:]), part) for part in chunk)
                 for target, part in zip(filling, chunk, strict=True):
                     target[filled : filled + taken] = part[:taken]
                 filled += taken
