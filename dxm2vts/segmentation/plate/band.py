@@ -32,7 +32,9 @@ def draw_band(board: Board) -> Indices:
         stop = size
         for index in range(start, stop):
             # Far from the outline, a little tint is more likely the colour of the clothes.
-            if tint[queue[index]] > 0.14 * depth and _shows_through(marks, offset, tint, queue[index], pitch):
+            if (depth < 3 or tint[queue[index]] > 0.14 * depth) and _shows_through(
+                marks, offset, tint, queue[index], pitch
+            ):
                 marks[queue[index]] = VEIL
                 size = _grow(marks, queue[index : index + 1], queue, size, (SOLID, INNER), pitch)
         start = stop
@@ -64,9 +66,10 @@ def _around(pitch: int) -> tuple[int, ...]:
 @kernel
 def _shows_through(marks: Bytes, offset: Floats, tint: Floats, at: int, pitch: int) -> bool:
     """Whether a cell has the backdrop's tint, and is a mix of the backdrop and a cell nearby, as loose hair is."""
-    if tint[at] < 0.1 or _is_cloth(marks, offset, tint, at, pitch):
+    if tint[at] < -0.6 or _is_cloth(marks, offset, tint, at, pitch):
         return False
-    own = _colour(offset, at)
+    # Yellow or red hair outweighs the tint of some backdrop behind it, but so may any colour: ask for a closer fit.
+    own, slack = _colour(offset, at), 0.2 if tint[at] > 0.1 else 0.09
     for step in _around(pitch):
         for distance in range(1, _DEEPEST_VEIL):
             other = at + distance * step
@@ -76,12 +79,14 @@ def _shows_through(marks: Bytes, offset: Floats, tint: Floats, at: int, pitch: i
                 opaque = _colour(offset, other)
                 power = dot(opaque, opaque)
                 share = dot(own, opaque) / (power + 1)
-                in_line = 0 < share < 0.78 and dot(own, own) - share * share * power < 0.2**2 * power
+                in_line = 0 < share < 0.8 and dot(own, own) - share * share * power < slack**2 * power
                 explains_tint = 1 - tint[at] - share * (1 - tint[other]) < 0.25
                 # Hair thickens all the way to where it is opaque; a blue cap stays blue up to its brim.
                 halfway = tint[at + distance // 2 * step]
-                thickens = distance < 3 or halfway < tint[at] - 0.15 * (tint[at] - tint[other])
-                if in_line and explains_tint and thickens:
+                thickens = distance < 3 or tint[at] > 0.65 or halfway < tint[at] - 0.15 * (tint[at] - tint[other])
+                # Before a backdrop much darker than itself, a cheek's shading looks like a mix.
+                may_be_shading = tint[at] < 0.1 and opaque[0] + opaque[1] + opaque[2] > 90
+                if in_line and explains_tint and thickens and not may_be_shading:
                     return True
                 if not thickens:
                     break
