@@ -11,6 +11,7 @@ from dxm2vts.errors import InputError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".dxm2vts-partial-"
+_MAX_SETTINGS_BYTES = 1 << 20
 
 
 @contextmanager
@@ -47,3 +48,17 @@ def refuse_overwriting(output: PathLike, inputs: Iterable[PathLike | None]) -> N
         for source in inputs:
             if source is not None and Path(source).exists() and output.samefile(source):
                 raise InputError(f"{output}: the output would overwrite the input {source}")
+
+
+def read_settings(path: Path) -> str:
+    """The text of a small file that a person wrote, such as a recipe."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_SETTINGS_BYTES + 1)
+        if len(data) > _MAX_SETTINGS_BYTES:
+            raise InputError(f"{path}: expected a text file of at most 1 MB")
+        return "\n".join(data.decode("utf-8-sig").splitlines())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error

@@ -15,6 +15,7 @@ from dxm2vts.media.container import MAX_PIXELS, truncated
 from dxm2vts.media.truncation import ends_cleanly
 
 _MAX_THREADS = 8  # Each holds frames of its own, and more gain little.
+_BARE_STREAMS = {"mpegts", "h264", "hevc"}
 # FFmpeg's own VP8 and VP9 decoders skip the alpha plane.
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
@@ -32,7 +33,9 @@ def decode(
     if alpha and decoder.name in _ALPHA_DECODERS:
         decoder = av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")  # type: ignore[assignment]
     still = is_picture_file(stream)
-    decoder.thread_type, decoder.thread_count = "AUTO", 1 if still else min(threads, _MAX_THREADS)
+    # Only the last frame's flaw shows that a bare stream was cut, and threaded decoders do not always report it.
+    serial = still or stream.container.format.name in _BARE_STREAMS
+    decoder.thread_type, decoder.thread_count = "AUTO", 1 if serial else min(threads, _MAX_THREADS)
     decoder.options = {"max_pixels": str(MAX_PIXELS)}
     started = flawed = False
     for packet in packets:

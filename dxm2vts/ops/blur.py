@@ -27,6 +27,8 @@ def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
     """
     if cuda.uses_cuda(frames):
         return framewise.run_on_cuda("blur", "convolve", frames, taps)
+    if len(frames) == 1 < frames.shape[1]:  # As three grey frames, a still is shared between threads too.
+        return convolve(frames.transpose(0, 1), taps.repeat(frames.shape[1], 0)).transpose(0, 1)
     weights = taps[..., 2]
     if frames.dtype == torch.uint8:  # Sums of 16 bits, 8 of them a fraction: a register holds twice as many as floats.
         weights = np.minimum(weights * (1 << 17) + 0.5, 0xFFFF).astype(uint16)

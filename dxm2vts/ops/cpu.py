@@ -53,9 +53,14 @@ def in_parallel(work: Callable[[int, int], object], count: int) -> None:
     """Call `work(start, stop)` on disjoint ranges that cover `range(count)`, on as many threads as torch uses."""
     threads = 1 if getattr(_this_thread, "serial", False) else max(1, min(count, torch.get_num_threads()))
 
+    if threads == 1:
+        work(0, count)
+        return
+
     def part(index: int) -> None:
         with serial():
-            work(count * index // threads, count * (index + 1) // threads)
+            # Rounded up, so that this thread, which starts first, gets the longest part.
+            work(-(-count * index // threads), -(-count * (index + 1) // threads))
 
     others = [_pool().submit(part, index) for index in range(1, threads)]
     try:

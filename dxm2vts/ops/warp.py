@@ -4,8 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import framewise
-from dxm2vts.ops.warp_cpu import place_bytes, warp_bytes
+from dxm2vts.ops import cuda, framewise
+from dxm2vts.ops.bilinear import pack
+from dxm2vts.ops.cpu import in_parallel
+from dxm2vts.ops.planar import empty
+from dxm2vts.ops.warp_cpu import packed_length, place_bytes, warp_bytes, warp_rows
 
 _VIEW_LENGTH = 10
 
@@ -26,9 +29,21 @@ def warp(frames: Tensor, table: np.ndarray) -> Tensor:
     """Each frame through its view (N, 10). Given (N, 2, 10), the mean of the frame and two views of it."""
     table = table.reshape(len(frames), -1, _VIEW_LENGTH)
     if frames.dtype == torch.uint8:
+        if table.shape[:2] == (1, 1) and not cuda.uses_cuda(frames):
+            return _warp_still(frames.contiguous(), np.ascontiguousarray(table[0]))
         return framewise.run("warp", "warp", warp_bytes, frames, table, per_thread=1)
     warps = [_sample(frames, view) for view in framewise.upload(table, frames.device).unbind(1)]
     return warps[0] if len(warps) == 1 else sum(warps, frames) / (1 + len(warps))
+
+
+def _warp_still(still: Tensor, view: np.ndarray) -> Tensor:
+    """With only one frame to share out, threads share its rows."""
+    out = empty(still.shape, still)
+    frame, result = still.numpy()[0], out.numpy()[0]
+    packed = np.empty(packed_length(*frame.shape[1:]), np.uint32)
+    pack(frame, frame[0], packed)
+    in_parallel(lambda start, stop: warp_rows(frame, packed, view, result, start, stop), frame.shape[1])
+    return out
 
 
 def place(person: Tensor, alpha: Tensor, background: Tensor, table: np.ndarray) -> Tensor:

@@ -19,10 +19,16 @@ def _high_product(first: int, second: int) -> uint16:
 
 
 @inline
-def _workspace(height: int, width: int) -> tuple:
-    """For `bilinear`. A sample on the last row or column also loads, with no weight, what follows it."""
+def packed_length(height: int, width: int) -> int:
+    """A sample on the last row or column also loads, with no weight, what follows it."""
+    return (height + 1) * width + 1
+
+
+@inline
+def _workspace(width: int) -> tuple:
+    """For `bilinear`: a row's places and samples."""
     stride = (width + GROUP - 1) // GROUP * GROUP
-    return np.zeros((height + 1) * width + 1, uint32), np.zeros((3, stride), uint32), np.zeros((2, 4, stride), uint16)
+    return np.zeros((3, stride), uint32), np.zeros((2, 4, stride), uint16)
 
 
 @kernel
@@ -113,26 +119,33 @@ def _three_taps(rows: np.ndarray, start: int, weights: np.ndarray, at: int) -> L
 
 @kernel
 def warp_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    count, channels, height, width = frames.shape
-    packed, places, sampled = _workspace(height, width)
+    count, _, height, width = frames.shape
+    packed = np.zeros(packed_length(height, width), uint32)
     for n in range(count):
         if table.shape[1] == 2 and _is_slight_zoom(table[n, 0]) and _is_slight_zoom(table[n, 1]):
             _mean_with_zooms(frames[n], table[n], out[n])
-            continue
-        pack(frames[n], frames[n, 0], packed)
-        for y in range(height):
-            for number in range(table.shape[1]):
-                _sample_row(packed, table[n, number], y, (0, width), (height, width), places, sampled[number])
-            for channel in range(channels):
-                own, result = frames[n, channel, y], out[n, channel, y]
-                first, second = sampled[0, channel], sampled[1, channel]
-                if table.shape[1] == 1:
-                    for x in range(width):
-                        result[x] = uint16(first[x] + 128) >> 8
-                else:
-                    for x in range(width):
-                        in_64ths = (first[x] >> 2) + (second[x] >> 2) + (uint16(own[x]) << 6)
-                        result[x] = _high_product(in_64ths + 96, 0x5556) >> 6
+        else:
+            pack(frames[n], frames[n, 0], packed)
+            warp_rows(frames[n], packed, table[n], out[n], np.int64(0), height)
+
+
+@kernel
+def warp_rows(frame: np.ndarray, packed: np.ndarray, views: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    channels, height, width = frame.shape
+    places, sampled = _workspace(width)
+    for y in range(start, stop):
+        for number in range(len(views)):
+            _sample_row(packed, views[number], y, (0, width), (height, width), places, sampled[number])
+        for channel in range(channels):
+            own, result = frame[channel, y], out[channel, y]
+            first, second = sampled[0, channel], sampled[1, channel]
+            if len(views) == 1:
+                for x in range(width):
+                    result[x] = uint16(first[x] + 128) >> 8
+            else:
+                for x in range(width):
+                    in_64ths = (first[x] >> 2) + (second[x] >> 2) + (uint16(own[x]) << 6)
+                    result[x] = _high_product(in_64ths + 96, 0x5556) >> 6
 
 
 @kernel
@@ -179,7 +192,7 @@ def place_bytes(
     person: np.ndarray, alpha: np.ndarray, background: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:
     count, _, height, width = person.shape
-    packed, places, both = _workspace(height, width)
+    packed, (places, both) = np.zeros(packed_length(height, width), uint32), _workspace(width)
     sampled, seen, extents = both[0], both[1, 0], np.empty((height, 2), np.int64)
     for n in range(count):
         pack(person[n], alpha[n, 0], packed)

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from dxm2vts.errors import InputError
-from dxm2vts.files import PathLike
+from dxm2vts.files import PathLike, read_settings
 
 SUFFIX = ".hints.toml"
-MAX_FILE_BYTES = 1 << 20
 _PICTURES = ("mask", "empty")
 
 
@@ -38,10 +37,9 @@ class Hints:
     def load(cls, path: PathLike) -> Self:
         """Read a TOML file whose keys are the fields; it names pictures relative to itself."""
         path = Path(path)
+        text = read_settings(path)
         try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise InputError(f"is over {MAX_FILE_BYTES >> 20} MB")
-            table = {key.lower(): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
+            table = {key.lower(): value for key, value in tomllib.loads(text).items()}
             known = [field.name for field in fields(cls)]
             for key, value in table.items():
                 if key not in known:
@@ -51,10 +49,6 @@ class Hints:
                         raise InputError(f"{key}: expected a picture's file name")
                     table[key] = path.parent / value
             return cls(**table)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path}: is not UTF-8 text") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from error
 

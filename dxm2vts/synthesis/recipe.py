@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 
 from dxm2vts.errors import InputError
-from dxm2vts.files import PathLike
+from dxm2vts.files import PathLike, read_settings
 from dxm2vts.synthesis.keys import BACKGROUND_SOUND, MOTION, MOTIONS, NUMBERS, Key
 from dxm2vts.synthesis.presets import PRESETS, SEVERITIES, severity_table
 
 VERSION = 1
-_MAX_BYTES = 1 << 20
 _HEIGHT = Key(0, 16, 16384, "rows")
 _OUTERMOST = ("version", "base", "reference_height", "one_of", "audio_noise")
 # Names from other libraries, which spelling alone would not lead to ours.
@@ -89,18 +88,11 @@ def _named(text: str, where: str) -> dict[str, Any]:
 
 
 def _read(path: Path) -> Any:
+    text = read_settings(path)
     try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise ValueError("a recipe is a text file of at most 1 MB")
-        if not (text := data.decode("utf-8-sig")).strip():
+        if not text.strip():
             raise ValueError("it is empty; the preset that only replaces the background is called clean")
-        return json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads("\n".join(text.splitlines()))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save the recipe as UTF-8") from error
+        return json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: cannot be read as a recipe: {error}") from error
 

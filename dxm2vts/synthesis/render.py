@@ -105,7 +105,7 @@ def apply_batch(
 def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
     length, on_frame = len(frames) // len(plans), [list(plan.on_frame()) for plan in plans]
     passes = len(mattes) + plans[0].changes_person + len(plans[0].on_person + plans[0].on_background + on_frame[0])
-    if len(plans) == 1 and passes <= 1:
+    if len(plans) == 1 and (passes <= 1 or len(frames) == 1):
         return _render(plans[0], on_frame[0], slice(None), frames, mattes, scenes[0] if scenes else None)
     out = empty(frames.shape, frames)
     target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))

@@ -6,7 +6,7 @@ import torch
 
 from dxm2vts import InputError, composite, demo, segment
 from dxm2vts.masks.matte import Matte, MatteBatch
-from dxm2vts.synthesis import PRESETS, SEVERITIES, apply, apply_batch, check_record, draw
+from dxm2vts.synthesis import PRESETS, SEVERITIES, Recipe, apply, apply_batch, check_record, draw
 from tests.support.traffic import count_traffic
 from tests.synthesis.helpers import difference, noise_frames
 
@@ -124,3 +124,10 @@ def test_a_record_of_version_1_keeps_its_frames():
     result = apply(check_record(record), frames, Matte(frames[:, 1].contiguous()), 255 - frames, first=3)
     pinned = [221, 118, 143, 155, 60, 109, 172, 164, 126, 133, 144, 146, 234, 220, 131, 120, 110, 109]
     assert result[0, :, 4::8, 5::16].flatten().tolist() == pytest.approx(pinned, abs=2)
+
+
+@pytest.mark.parametrize("recipe", [{"gamma": 1.3, "gain": 0.9}, {"defocus": 5}, {"rotation": 4, "side_light": 0.3}])
+def test_a_large_still_that_threads_share_equals_the_same_frame_in_a_clip(recipe):
+    clip = torch.randint(0, 256, (2, 3, 720, 960), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    record = draw(Recipe.load(recipe), 0, "still", (720, 960), keyed=False)
+    assert torch.equal(apply(record, clip[:1]), apply(record, clip)[:1])
