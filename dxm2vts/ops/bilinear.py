@@ -18,10 +18,10 @@ _ORDER, _LEFT = (0, 1, 4, 5, 2, 3, 6, 7), (0, 2, 8, 10, 4, 6, 12, 14)
 
 
 @kernel
-def pack(frame: np.ndarray, fourth: np.ndarray, packed: np.ndarray) -> None:
-    """Put each pixel of `frame` (1 or 3, H, W) and of a `fourth` plane in one word."""
+def pack(frame: np.ndarray, fourth: np.ndarray, packed: np.ndarray, rows: tuple[int, int]) -> None:
+    """Put each pixel in `rows` (start, stop) of `frame` (1 or 3, H, W) and of a `fourth` plane in one word."""
     red, green, blue, last = frame[0].ravel(), frame[len(frame) // 2].ravel(), frame[-1].ravel(), fourth.ravel()
-    for i in range(len(red)):
+    for i in range(np.uint64(rows[0] * frame.shape[2]), np.uint64(rows[1] * frame.shape[2])):
         packed[i] = uint32(red[i]) | uint32(green[i]) << 8 | uint32(blue[i]) << 16 | uint32(last[i]) << 24
 
 

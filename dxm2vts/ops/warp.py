@@ -41,7 +41,7 @@ def _warp_still(still: Tensor, view: np.ndarray) -> Tensor:
     out = empty(still.shape, still)
     frame, result = still.numpy()[0], out.numpy()[0]
     packed = np.empty(packed_length(*frame.shape[1:]), np.uint32)
-    pack(frame, frame[0], packed)
+    in_parallel(lambda *rows: pack(frame, frame[0], packed, rows), frame.shape[1])
     in_parallel(lambda start, stop: warp_rows(frame, packed, view, result, start, stop), frame.shape[1])
     return out
 

@@ -125,7 +125,7 @@ def warp_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
         if table.shape[1] == 2 and _is_slight_zoom(table[n, 0]) and _is_slight_zoom(table[n, 1]):
             _mean_with_zooms(frames[n], table[n], out[n])
         else:
-            pack(frames[n], frames[n, 0], packed)
+            pack(frames[n], frames[n, 0], packed, (np.int64(0), height))
             warp_rows(frames[n], packed, table[n], out[n], np.int64(0), height)
 
 
@@ -195,7 +195,7 @@ def place_bytes(
     packed, (places, both) = np.zeros(packed_length(height, width), uint32), _workspace(width)
     sampled, seen, extents = both[0], both[1, 0], np.empty((height, 2), np.int64)
     for n in range(count):
-        pack(person[n], alpha[n, 0], packed)
+        pack(person[n], alpha[n, 0], packed, (np.int64(0), height))
         _outline(alpha[n, 0], extents)
         view = table[n]
         for y in range(height):
