@@ -33,7 +33,7 @@ def resize(frames: Tensor, size: Sequence[int]) -> Tensor:
         for first in range(start, stop, at_once):
             group = np.ascontiguousarray(source[first : min(first + at_once, stop)])
             for frame, words in zip(group, packed, strict=False):
-                pack(frame, frame[0], words.ravel())
+                pack(frame, frame[0], words.ravel(), (0, frame.shape[1]))
             scaled = _interpolate(pixels[: len(group)], size).permute(0, 2, 3, 1).numpy()
             _unpack(scaled.ravel().view(np.uint32).reshape(len(group), -1), out[first:])
 

@@ -1,12 +1,14 @@
 """Bilinear affine warps. A matrix (2, 3) takes an output pixel's (x, y, 1) to where it is read; centres are whole."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from dxm2vts.ops import cuda, framewise
 from dxm2vts.ops.bilinear import pack
-from dxm2vts.ops.cpu import in_parallel
+from dxm2vts.ops.cpu import in_parallel, serial
 from dxm2vts.ops.planar import empty
 from dxm2vts.ops.warp_cpu import packed_length, place_bytes, warp_bytes, warp_rows
 
@@ -41,7 +43,8 @@ def _warp_still(still: Tensor, view: np.ndarray) -> Tensor:
     out = empty(still.shape, still)
     frame, result = still.numpy()[0], out.numpy()[0]
     packed = np.empty(packed_length(*frame.shape[1:]), np.uint32)
-    in_parallel(lambda *rows: pack(frame, frame[0], packed, rows), frame.shape[1])
+    with serial() if len(packed) < 1e6 else nullcontext():  # Waking a thread would take longer than packing.
+        in_parallel(lambda *rows: pack(frame, frame[0], packed, rows), frame.shape[1])
     in_parallel(lambda start, stop: warp_rows(frame, packed, view, result, start, stop), frame.shape[1])
     return out
 
