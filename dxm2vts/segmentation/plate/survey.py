@@ -41,7 +41,7 @@ def _refined(sketch: Plate, cells: Bytes, gain: Floats) -> Plate:
     guide = np.empty((*cells.shape[:3], 8), np.uint8)
     label(cells, sketch, gain, guide, np.zeros((len(cells), COUNTS), np.int32))
     labels = np.ascontiguousarray(guide[..., 0])
-    samples = cells * np.tile(1 / gain, cells.shape[2]).reshape(len(cells), 1, -1, 3)
+    samples = np.divide(cells, np.tile(gain, cells.shape[2]).reshape(len(cells), 1, -1, 3), dtype=np.float32)
     mean = samples.mean(0)
     unrest = np.abs(samples - mean).max(0) @ np.full(3, 1 / 3, np.float32)
     noise = min(np.quantile(unrest[region], 0.2), 3)  # The person may cross much of the region.
