@@ -40,7 +40,7 @@ def build(
         Option(metavar="NAME=PATTERN", help="Sources, by pattern or list, with backgrounds of their own; repeatable."),
     ] = None,
     method: Annotated[str | None, Option(help="plate, paper or threshold.  [default: plate]")] = None,
-    deinterlace: Annotated[bool, Option("--deinterlace", help="Deinterlace the sources first.")] = False,
+    deinterlace: options.Deinterlace = False,
     force: Annotated[bool, Option("--force", help="Also build clips whose matte is doubtful.")] = False,
     format: Annotated[str | None, Option(help="video, lossless, frames or webdataset.  [default: video]")] = None,
     crf: Annotated[float | None, Option(help="0 to 51; lower is better and larger.  [default: 18]")] = None,

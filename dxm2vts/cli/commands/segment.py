@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from dxm2vts.cli import hint_options
-from dxm2vts.cli.options import Device
+from dxm2vts.cli.options import Deinterlace, Device, Method
 from dxm2vts.cli.progress import progress
 from dxm2vts.errors import InputError
 
@@ -16,7 +16,7 @@ from dxm2vts.errors import InputError
 def segment(
     source: Annotated[Path, typer.Argument(help="A video, a still, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .dxm file for one clip, or a folder.")],
-    method: Annotated[str, typer.Option(help="plate, paper or threshold.")] = "plate",
+    method: Method = "plate",
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
     ] = None,
@@ -26,7 +26,7 @@ def segment(
     colour: hint_options.Colour = None,
     rough_mask: hint_options.RoughMask = None,
     empty: hint_options.Empty = None,
-    deinterlace: Annotated[bool, typer.Option("--deinterlace", help="Deinterlace the clips first.")] = False,
+    deinterlace: Deinterlace = False,
     device: Device = "auto",
 ) -> None:
     """Write one mask file for each clip. Clips that are unreadable or doubtful are listed, and the exit status is 1."""
