@@ -12,6 +12,9 @@ import dxm2vts
 from benchmarks.augmenters import damascene, kornia, synthesis_alone, torchvision
 from benchmarks.footage import Footage, Shape
 from dxm2vts import demo
+from dxm2vts.models import checkpoint
+from dxm2vts.models.backbone import SHAPES, Backbone
+from dxm2vts.models.person import LAYERS, patch_features
 
 Run = Callable[[], object]
 
@@ -22,6 +25,12 @@ class Job:
     frames: int
     target: int | None = None  # frames a second on an H100
     optional: tuple[str, ...] = ()  # libraries without which the job is left out
+
+
+def _backbone(frames: Tensor) -> Run:
+    """Its time does not depend on its weights, so this needs no download."""
+    weights = {name: 0.02 * torch.randn(shape) for name, shape in SHAPES.items()}
+    return partial(patch_features, Backbone(weights, max(LAYERS), frames.device), frames)
 
 
 def jobs(device: torch.device, tiny: bool = False) -> dict[str, Job]:
@@ -42,7 +51,9 @@ def jobs(device: torch.device, tiny: bool = False) -> dict[str, Job]:
         return Job(prepare, clips * window, target, optional)
 
     return {
-        "segment plate": segmentation(target=20_000),
+        "backbone": Job(lambda: _backbone(footage()[:clips]), clips),
+        **({"segment auto": segmentation(target=20_000)} if checkpoint.available() else {}),
+        "segment plate": segmentation(target=20_000, method="plate"),
         "segment paper": segmentation(target=10_000, method="paper"),
         "segment paper, speaking": segmentation(method="paper", shot="speaking"),
         "segment paper, hilbert": segmentation(method="paper", traversal="hilbert"),

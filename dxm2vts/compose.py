@@ -43,6 +43,7 @@ class Outcome:
     width: int
     height: int
     times: np.ndarray  # float64 (T,): seconds since the first frame
+    method: str | None = None  # the keyer that made the matte
 
     @property
     def frames(self) -> int:
@@ -71,7 +72,7 @@ def compose(
     *,
     mask: PathLike | None = None,
     save_mask: PathLike | None = None,
-    method: str = "plate",
+    method: str = "auto",
     hints: Hints | None = None,
     force: bool = False,
     device: torch.device | str = "auto",
@@ -196,6 +197,7 @@ class _Tally:
         self._info = info
         # Plain arrays: thousands of small tensors, left between large buffers, would fragment the heap.
         self._times, self._durations, self._confidence, self._doubt = array("d"), array("d"), array("f"), array("B")
+        self._method: str | None = None
         self.doubtful = False
 
     def timed(self, chunk: media.Chunk) -> Tensor:
@@ -209,10 +211,11 @@ class _Tally:
         span = slice(len(self._doubt), len(self._doubt) + len(doubt))
         self._confidence.extend(confidence)
         self._doubt.extend(doubt)
+        self._method = matte.method
         self.doubtful |= bool(((confidence < TRUSTED) & (doubt != Doubt.NOBODY)).any())
         return span.start, np.array(self._times[span]), np.array(self._durations[span])
 
     def outcome(self) -> Outcome:
         verdicts = torch.from_numpy(np.array(self._confidence)), torch.from_numpy(np.array(self._doubt))
         size = self._info.width, self._info.height
-        return Outcome(clip_confidence(*verdicts), clip_reason(*verdicts), *size, np.array(self._times))
+        return Outcome(clip_confidence(*verdicts), clip_reason(*verdicts), *size, np.array(self._times), self._method)

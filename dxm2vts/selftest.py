@@ -30,8 +30,9 @@ def _error(found: Tensor, wanted: Tensor) -> float:
 
 def _keying(device: torch.device) -> Finding:
     frames, alpha = _footage()
-    error = _error(segment(frames.to(device)).alpha, alpha)
-    return error < 4, f"alpha is {error:.2f} levels from the truth"
+    matte = segment(frames.to(device))
+    error = _error(matte.alpha, alpha)
+    return error < 4, f"with `{matte.method}`, alpha is {error:.2f} levels from the truth"
 
 
 def _clustering(device: torch.device) -> Finding:

@@ -1,11 +1,10 @@
-// Damp flicker in soft alpha: see dxm2vts/ops/steady.py. A thread follows four pixels through window blockIdx.y.
+// Damp flicker in soft alpha: see dxm2vts/ops/steady.py. A thread follows four pixels through all the frames.
 #include "four.cuh"
 
-extern "C" __global__ void steady(u8* alpha, int frames, int pixels, int window, int motion) {
+extern "C" __global__ void steady(u8* alpha, int length, int pixels, int motion) {
     const int at = 4 * (blockIdx.x * blockDim.x + threadIdx.x), count = min(4, pixels - at);
-    const int first = blockIdx.y * window, length = min(window, frames - first);
     if (count <= 0 || length < 3) return;
-    u8* levels = alpha + (i64)first * pixels + at;
+    u8* levels = alpha + at;
     u32 before = load_four(levels, count), now = load_four(levels + pixels, count);
     for (int t = 1; t < length - 1; ++t) {
         levels += pixels;

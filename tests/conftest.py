@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 import torch
 
+from dxm2vts.models import checkpoint
 from dxm2vts.ops.device import cuda_obstacle
 from tests.support.shim import COMPILER, host_shim
 
+# Tests move the user's cache, and the model should not be fetched again each time.
+os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")))
 GPU = pytest.param("cuda", marks=pytest.mark.needs_cuda)
 
 
@@ -38,6 +41,31 @@ def backend(request):
 def cuda_backend(request):
     """The CUDA path only. In the same test, CPU tensors give the CPU path's answer."""
     yield from _device(request.param)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The backbone's file. `.ci/run` fetches it first, so that nothing skips there."""
+    try:
+        return checkpoint.checkpoint()
+    except checkpoint.NoModel as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    """In this process, as if the hub could not be reached."""
+    monkeypatch.delenv(checkpoint.VARIABLE, raising=False)
+    monkeypatch.setattr(checkpoint, "_fetched_once", lambda: "the hub is off")
+    checkpoint._say_once.cache_clear()
+
+
+@pytest.fixture(params=["auto", "plate"])
+def method(request):
+    """Each of the two soft keyers."""
+    if request.param == "auto":
+        request.getfixturevalue("model")
+    return request.param
 
 
 @pytest.fixture(scope="session")

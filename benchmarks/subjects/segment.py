@@ -9,7 +9,7 @@ from benchmarks.bench import PAL, THREE_SECONDS, Bench
 from benchmarks.results import Result
 from dxm2vts.segmentation import METHODS, segment
 
-TARGET = 6  # for the default method, on a whole clip
+TARGET = 2.5  # for the default method, on a whole clip
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -18,6 +18,6 @@ def run(bench: Bench) -> Iterator[Result]:
         clip = bench.footage.frames(shape, bench.device)
         (peer,) = bench.peers({"FFmpeg chromakey": ffmpeg.chromakey(clip.cpu())}, shape)
         for method in METHODS:
-            target = TARGET if (method, shape) == ("plate", THREE_SECONDS) else 1
+            target = TARGET if (method, shape) == ("auto", THREE_SECONDS) else 1
             timing = bench.time(partial(segment, clip, method))
             yield Result(f"`{method}`", str(shape), timing, [replace(peer, target=target)])

@@ -19,6 +19,7 @@ MEDIA_SUFFIXES = VIDEO_SUFFIXES | IMAGE_SUFFIXES
 MAX_LIST_BYTES = 256 << 20
 _HINTS = ".hints.toml"
 _POINTS_OF = re.compile(rf"(.+)[_-](?:{POINT_WORDS})\.\w+", re.IGNORECASE)  # clip_landmarks.csv
+_MAPS = {".alpha", ".depth", ".gt", ".mask", ".matte", ".seg", ".trimap"}
 # Besides other media and hints: masks, and what editors, browsers and downloaders leave behind.
 _NOT_LABELS = MEDIA_SUFFIXES | {".dxm", ".bak", ".crdownload", ".part", ".swp", ".tmp"}
 
@@ -152,10 +153,9 @@ def attach(corpus: Corpus, *, labels: Path | None, masks: Path | None, hints: Pa
             if given := reviewed or beside.get(_HINTS):
                 pictures.update(_attach_hints(source, given))
     videos = {stem(source.path) for source in corpus.sources if suffix(source.path) in VIDEO_SUFFIXES}
+    stills = {stem(source.path) for source in corpus.sources if suffix(source.path) in IMAGE_SUFFIXES}
     about = {
-        source.name
-        for source in corpus.sources
-        if source.path in pictures or (suffix(source.path) in IMAGE_SUFFIXES and _tagged(source.path) in videos)
+        source.name for source in corpus.sources if source.path in pictures or _is_about(source.path, videos, stills)
     }
     corpus.sources = [source for source in corpus.sources if source.name not in about]
     if about:
@@ -181,9 +181,10 @@ def _attach_hints(source: Source, path: str) -> list[str]:
     return pictures
 
 
-def _tagged(path: str) -> str | None:
-    """`clip` for `clip.trimap.png`."""
-    return stem(stem(path)) if stem(stem(path)) != stem(path) else None
+def _is_about(path: str, videos: set[str], stills: set[str]) -> bool:
+    """`clip.trimap.png` is about `clip.avi` or `clip.jpg`. But beside a still, `anna.smile.png` is another photo."""
+    tag, owner = suffix(stem(path)), stem(stem(path))
+    return suffix(path) in IMAGE_SUFFIXES and bool(tag) and (owner in videos or (owner in stills and tag in _MAPS))
 
 
 class _Folders:

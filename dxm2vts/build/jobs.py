@@ -42,6 +42,10 @@ class Job:
     def mask(self) -> str:
         return f"{MASKS}/{self.source.name}.dxm"
 
+    @property
+    def needs_keying(self) -> bool:
+        return self.own_mask is None and "mask" not in self.source.inputs
+
     def stem(self, variant: int) -> str:
         return names.variant_name(self.name, variant, sharded=self.shard is not None)
 
@@ -56,14 +60,16 @@ class Job:
         return {role: self.stem(variant) + (f".{tail[1:]}" if self.shard else tail) for role, tail in tails.items()}
 
     def key(self, settings: Settings, variant: int) -> str:
-        replayed = digest(vars(self.replay[variant])) if variant in self.replay else ""
+        replayed = ""
+        if variant in self.replay:  # The method is in the mask, and version 1 builds were keyed without this field.
+            replayed = digest({name: value for name, value in vars(self.replay[variant]).items() if name != "method"})
         return f"{settings.key}/{self.source.split or ''}/{replayed}"
 
     def row(self, settings: Settings, variant: int, status: str, reason: str | None = None) -> Row:
         file = self.file(settings, variant)
         output, member = (file, None) if self.shard is None else (self.shard, file)
         source = self.source
-        return Row(source.name, variant, status, self.name, output, member, source.split, None, None, reason)
+        return Row(source.name, variant, status, self.name, output, member, source.split, reason=reason)
 
 
 @dataclass

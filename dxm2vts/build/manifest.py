@@ -31,6 +31,7 @@ class Row:
     member: str | None = None  # the file's name inside `output`, where that is a shard
     split: str | None = None
     mask: str | None = None
+    method: str | None = None  # the keyer that made the mask, if the mask says
     confidence: float | None = None
     reason: str | None = None
     frames: int | None = None

@@ -23,6 +23,7 @@ from dxm2vts.build.splits import assign_splits
 from dxm2vts.build.stamps import content_checks
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
+from dxm2vts.models import checkpoint
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
 
 Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]  # given the number of clips
@@ -59,7 +60,7 @@ def order(
     splits: Sequence[str] = (),
     **settings: Any,
 ) -> Order:
-    """Find the files of a build. `settings` are the fields of `Settings`."""
+    """Find the files of a build. `settings` are the fields of `Settings`; a build keeps its method unless given one."""
     chosen = Settings(Recipe.load(recipe).to_dict(), **settings)
     sources, output, backgrounds = (absolute(Path(path)) for path in (sources, output, backgrounds))
     places = {"background": backgrounds} | ({"audio_file": chosen.sounds} if chosen.sounds else {})
@@ -67,7 +68,16 @@ def order(
     corpus = find_corpus(sources, [output, backgrounds])
     attach(corpus, labels=existing_folder(labels), masks=existing_folder(masks), hints=output / manifest.HINTS)
     scenery = find_scenery(places, assign_splits(corpus.sources, splits), chosen.seed, [output, sources])
-    return Order(output, corpus, Setup(chosen, scenery))
+    method = _method(output, corpus, settings.get("method"))
+    return Order(output, corpus, Setup(replace(chosen, method=method), scenery))
+
+
+def _method(output: Path, corpus: Corpus, asked: str | None) -> str:
+    """Only a new build may do without the model: in one that has masks, that would replace them with worse."""
+    if manifest.is_build(output) and any(entry.mask for entry in Ledger(output).entries.values()):
+        return asked or Settings.from_table(manifest.read_description(output).get("settings")).method
+    keys = any("mask" not in source.inputs for source in corpus.sources)
+    return "plate" if asked in (None, "auto") and keys and not checkpoint.available() else asked or "auto"
 
 
 def build(
@@ -84,6 +94,8 @@ def build(
         setup = replace(order.setup, device=device, work=str(ledger.work))
         checks = content_checks()
         plan = make_plan(order.corpus, setup, ledger, order.replay)
+        if setup.settings.method == "auto" and any(job.needs_keying for job in plan.jobs):
+            _fetch_model(order.output)
         recorder = _Recorder(order, setup, ledger, plan)
         manifest.write_description(order.output, _description(order))
         if plan.jobs:
@@ -103,6 +115,14 @@ def build(
         if ledger.sweep() or plan.jobs or prune or content_checks() != checks:
             ledger.compact()
     return Report(rows, recorder.built, problems(order, plan), order.corpus.notes + list(recorder.notes))
+
+
+def _fetch_model(output: Path) -> None:
+    """Once, before the workers start and before anything is changed."""
+    try:
+        checkpoint.checkpoint()
+    except checkpoint.NoModel as error:
+        raise InputError(f"{output}: its method, auto, needs a model, but {error}") from error
 
 
 def problems(order: Order, plan: Plan) -> list[Row]:

@@ -8,10 +8,10 @@ from typing import Any, Self
 from dxm2vts.build.names import SUFFIXES
 from dxm2vts.build.stamps import digest
 from dxm2vts.errors import InputError
+from dxm2vts.masks.methods import METHODS
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.synthesis.keys import BACKGROUND_SOUND
 
-METHODS = ("plate", "paper", "threshold")
 MAX_VARIANTS = 1000
 
 
@@ -20,7 +20,7 @@ class Settings:
     recipe: dict = field(default_factory=dict)
     seed: int = 0
     variants: int = 1
-    method: str = "plate"
+    method: str = "auto"
     deinterlace: bool = False
     force: bool = False
     format: str = "video"

@@ -24,6 +24,7 @@ from dxm2vts.build.stamps import stamp
 from dxm2vts.compose import Doubtful, Outcome, Output, compose
 from dxm2vts.errors import InputError
 from dxm2vts.masks.doubt import TRUSTED
+from dxm2vts.models import loading
 from dxm2vts.ops.device import choose_device
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.synthesis import Record
@@ -80,6 +81,11 @@ class Worker:
         return media.Video(job.source.path, self._settings.deinterlace)
 
     def _make(self, job: Job, folder: Path, progress: Progress) -> Result:
+        if job.needs_keying and self._settings.method == "auto":
+            try:  # No falling back here: a dataset has one keyer.
+                loading.backbone(self._device)
+            except InputError as error:
+                raise Halt(str(error)) from error
         # Stamped before they are read, so that the next run notices a change made meanwhile.
         inputs = {role: job.known.get(role) or stamp(path) for role, path in job.source.inputs.items()}
         result = Result(Entry(job.source.name, inputs, self._settings.keying, job.mask, [*job.kept]), folder=folder)
@@ -98,7 +104,7 @@ class Worker:
         mask = stamp(job.own_mask, ours=True) if job.own_mask else result.files[job.mask][1]
         for variant, item in made.items():
             row = item.row
-            row.status, row.mask, row.frames = status, job.mask, outcome.frames
+            row.status, row.mask, row.method, row.frames = status, job.mask, outcome.method, outcome.frames
             row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
             row.checksums = {"source": inputs["source"][2], "mask": mask[2]} | row.checksums
             if status == "done":

@@ -9,6 +9,7 @@ from dxm2vts.cli.commands.build import build
 from dxm2vts.cli.commands.compose import compose
 from dxm2vts.cli.commands.demo import demo
 from dxm2vts.cli.commands.doctor import doctor
+from dxm2vts.cli.commands.download import download
 from dxm2vts.cli.commands.evaluate import evaluate
 from dxm2vts.cli.commands.export import export
 from dxm2vts.cli.commands.import_mask import import_mask
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, compose, segment, export, import_mask, build, pack, review, evaluate, verify, doctor):
+for command in (demo, compose, segment, export, import_mask, build, pack, review, evaluate, verify, download, doctor):
     app.command()(command)
 
 

@@ -61,7 +61,7 @@ class DamascenedClips(Dataset[Sample]):
         crop_margin: float | None = None,
         masks: PathLike | None = None,
         cache: PathLike | None = None,
-        method: str = "plate",
+        method: str = "auto",
         min_confidence: float = TRUSTED,
         device: torch.device | str = "auto",
         deinterlace: bool = False,

@@ -16,10 +16,11 @@ from dxm2vts.compose import compose
 from dxm2vts.datasets.sources import companions
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
+from dxm2vts.masks.methods import check_method
 from dxm2vts.media import Video
+from dxm2vts.models import checkpoint
 from dxm2vts.ops.cpu import serial
 from dxm2vts.ops.device import choose_device
-from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.hints import Hints, hint_files
 
 
@@ -36,17 +37,23 @@ def matte_files(
     device: torch.device | str,
 ) -> list[str | InputError]:
     """For each clip its `.dxm` file, or why it cannot be read."""
-    segment_chunks([], method)  # A wrong name is the caller's fault, not a clip's.
+    check_method(method)
     stored = [None] * len(clips) if masks is None else companions(clips, masks, [".dxm"])
     if masks is not None and not any(stored):
         raise InputError(f"{masks}: none of its masks is named after a clip, such as {clips[0].name}")
-    keyer = [_release(), method, deinterlace]
-    files = [
-        file or str(cache.absolute() / f"{digest([*keyer, _identity(clip)])}.dxm")
-        for clip, file in zip(clips, stored, strict=True)
-    ]
-    results: list[str | InputError] = list(files)
+    release = _release()
+
+    def cached(clip: Path) -> str:
+        return str(cache.absolute() / f"{digest([release, method, deinterlace, _identity(clip)])}.dxm")
+
+    files = [file or cached(clip) for clip, file in zip(clips, stored, strict=True)]
     missing = [index for index, file in enumerate(files) if not Path(file).exists()]
+    if missing and method == "auto" and not checkpoint.available():
+        method = "plate"  # Cached under its own name, so that a later run with the model keys them again.
+        for index in missing:
+            files[index] = cached(clips[index])
+        missing = [index for index in missing if not Path(files[index]).exists()]
+    results: list[str | InputError] = list(files)
     if not missing:
         return results
     chosen, threads = choose_device(device), min(torch.get_num_threads(), len(missing))

@@ -55,7 +55,16 @@ def show(
         pool = synthesis.BackgroundPool(made["background"])
         record = synthesis.draw(values, seed, "demo", SIZE, backgrounds=pool)
         outputs = [Output(files["result"], record, pool, recipe=values)]
-        outcome = compose(made["source"], outputs, save_mask=made["mask"], device=chosen, progress=advance, watch=watch)
+        # Colour is enough here, and the demo should need no download.
+        outcome = compose(
+            made["source"],
+            outputs,
+            save_mask=made["mask"],
+            method="plate",
+            device=chosen,
+            progress=advance,
+            watch=watch,
+        )
         for what in made.keys() & files.keys():
             with atomic(files[what]) as partial:
                 shutil.copyfile(made[what], partial)

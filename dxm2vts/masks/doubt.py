@@ -19,6 +19,9 @@ class Doubt(IntEnum):
     LOW_CONTRAST = 4
     LITTLE_BACKDROP = 5
     MISFIT = 6
+    DISPUTED = 7
+    HINT = 8
+    UNPROVEN = 9
 
 
 WORDS = {
@@ -28,7 +31,10 @@ WORDS = {
     Doubt.CLUTTER: "much of the picture is neither backdrop nor person",
     Doubt.LOW_CONTRAST: "the person is hard to tell from the backdrop",
     Doubt.LITTLE_BACKDROP: "too little of the backdrop is in view",
-    Doubt.MISFIT: "the mask does not follow the backdrop's outline; try the plate method",
+    Doubt.MISFIT: "the mask does not follow the backdrop's outline; try the default method",
+    Doubt.DISPUTED: "colour and the person prior disagree on where the person is",
+    Doubt.HINT: "a hint cuts into the person",
+    Doubt.UNPROVEN: "colour alone cannot tell a person from this backdrop; the method auto can, with its model",
 }
 
 

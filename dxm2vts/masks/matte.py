@@ -15,6 +15,7 @@ from dxm2vts.files import PathLike
 from dxm2vts.masks import fingerprint as fingerprints
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.masks.doubt import TRUSTED, clip_confidence, clip_reason
+from dxm2vts.masks.methods import check_method
 from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 
 __all__ = ["TRUSTED", "Matte", "MatteBatch"]
@@ -29,6 +30,7 @@ class Matte:
     frame_doubt: Tensor  # uint8 (T,), a `Doubt`
     backdrop: Backdrop | None
     fingerprint: Tensor | None  # uint8 (T, 8), of the frames that were keyed
+    method: str | None  # the keyer that ran, if it was one of ours
 
     def __init__(
         self,
@@ -37,7 +39,10 @@ class Matte:
         frame_doubt: Tensor | None = None,
         backdrop: Backdrop | None = None,
         fingerprint: Tensor | None = None,
+        method: str | None = None,
     ) -> None:
+        if method is not None:
+            check_method(method)
         expect("alpha", alpha, torch.uint8, ("T", "H", "W"))
         count, device = len(alpha), alpha.device
         if frame_confidence is None:
@@ -56,6 +61,7 @@ class Matte:
             frame_doubt=frame_doubt,
             backdrop=backdrop,
             fingerprint=fingerprint,
+            method=method,
         )
 
     @property
@@ -124,6 +130,7 @@ class Matte:
             torch.cat([part.frame_doubt for part in parts]),
             Backdrop.concat(backdrops) if backdrops else None,
             torch.cat(prints) if prints else None,
+            parts[0].method if len({part.method for part in parts}) == 1 else None,
         )
 
     def __len__(self) -> int:
@@ -137,12 +144,12 @@ class Matte:
             first = int(frames) % len(self)
             frames = slice(first, first + 1)
         fields: list[Any] = [None if field is None else field[frames] for field in self._fields()]
-        return Matte(*fields)
+        return Matte(*fields, self.method)  # type: ignore[call-arg]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Matte):
             return NotImplemented
-        return self.layout == other.layout and all(
+        return (self.layout, self.method) == (other.layout, other.method) and all(
             torch.equal(ours, theirs) if isinstance(ours, Tensor) else ours == theirs
             for ours, theirs in zip(self._fields(), other._fields(), strict=True)
         )
@@ -151,7 +158,8 @@ class Matte:
         return f"Matte({_extent(self.alpha)} on {self.device}, confidence {self.confidence:.2f}, {self.backdrop})"
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Matte, tuple(trimmed(field) if isinstance(field, Tensor) else field for field in self._fields())
+        fields = (trimmed(field) if isinstance(field, Tensor) else field for field in self._fields())
+        return Matte, (*fields, self.method)
 
     def _fields(self) -> tuple[Any, ...]:
         return self.alpha, self.frame_confidence, self.frame_doubt, self.backdrop, self.fingerprint
@@ -163,6 +171,7 @@ class Matte:
             move(self.frame_doubt),
             None if self.backdrop is None else self.backdrop.map(move),
             None if self.fingerprint is None else move(self.fingerprint),
+            self.method,
         )
 
 

@@ -5,6 +5,7 @@ blurred chroma leave some of the backdrop's tint in it, which goes too. Opaque p
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,16 @@ from torch import Tensor
 
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.ops import cuda
-from dxm2vts.ops.colour_clouds import F, luma_of
 from dxm2vts.ops.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.lanes import WIDTH, load, store
+from dxm2vts.ops.luma import BLUE, GREEN, RED
 from dxm2vts.ops.planar import empty, planar
 
+F = np.float32
 Bytes = NDArray[np.uint8]
 Between = tuple[int, int, F]
 
-_DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
+DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
 
 
 def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: Tensor | None) -> Tensor:
@@ -50,7 +52,7 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
             out,
             moving,
             *sizes,
-            _DESPILL,
+            DESPILL,
         )
         return out
     behind = np.empty((0, 3, height, width), np.uint8) if background is None else background.numpy()
@@ -58,6 +60,11 @@ def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: 
     arrays = frames.numpy(), alpha.numpy(), behind, *([x.numpy() for x in model] or plain), out.numpy()
     in_parallel(lambda start, stop: _blend(*arrays, start, stop), count)
     return out
+
+
+@inline
+def luma_of(r: Any, g: Any, b: Any) -> Any:
+    return F(RED) * r + F(GREEN) * g + F(BLUE) * b
 
 
 @inline
@@ -127,7 +134,7 @@ def _blend(
                     grey, luma = (pr + pg + pb) * F(1 / 3), luma_of(pr, pg, pb)
                     ur, ug, ub = pr - grey, pg - grey, pb - grey
                     tint = (r * ur + g * ug + b * ub) * (F(1) / (ur * ur + ug * ug + ub * ub + F(50)))
-                    tint = min(max(tint, 0), clear * _DESPILL)
+                    tint = min(max(tint, 0), clear * DESPILL)
                     r, g, b = r - tint * (pr - luma), g - tint * (pg - luma), b - tint * (pb - luma)
                     # The less of the person a pixel holds, the more of its hue is the codec's invention.
                     own, fade = luma_of(r, g, b), clear * clear

@@ -1,15 +1,13 @@
-"""The coarse grid of square cells on which the plate method reasons."""
+"""The grid of square cells on which the keyer takes its first look at a frame."""
 
 import math
 from typing import NamedTuple, Self
 
-# What a cell holds, from the outside in. OUTER to INNER are the band that is keyed pixel by pixel;
-# CLEAR and DEEP flank it, and only lend their colours.
-EMPTY, CLEAR, OUTER, VEIL, EDGE, INNER, DEEP, SOLID = range(8)
+_CELLS_A_SIDE = 160
 
 
 class Grid(NamedTuple):
-    """Cells of `cell` pixels over the picture, which is the frame less any black strips round it."""
+    """Cells of `cell` pixels a side over the picture, which is the frame less any black strips round it."""
 
     top: int
     left: int
@@ -19,9 +17,10 @@ class Grid(NamedTuple):
 
     @classmethod
     def over(cls, top: int, left: int, height: int, width: int) -> Self:
-        """About 80 cells a side, so that sizes counted in cells mean the same at any resolution."""
-        return cls(top, left, height, width, 2 ** min(6, max(2, round(math.log2(math.sqrt(height * width) / 89)))))
+        """About the same number of cells at any resolution, so that a size in cells means the same in all."""
+        return cls(top, left, height, width, min(max(2, round(math.sqrt(height * width) / _CELLS_A_SIDE)), 256))
 
     @property
     def shape(self) -> tuple[int, int]:
-        return -(-self.height // self.cell), -(-self.width // self.cell)
+        """Rows and columns, in whole fours. Cells that lie past the picture repeat the last one."""
+        return -(-self.height // (4 * self.cell)) * 4, -(-self.width // (4 * self.cell)) * 4

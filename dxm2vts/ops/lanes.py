@@ -62,23 +62,6 @@ _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b
 
 
 @intrinsic
-def ramp(typing: Any) -> Any:
-    """0, 1, ... 7."""
-    return _LANES(), lambda *_: ir.Constant(_FLOATS, [float(lane) for lane in range(WIDTH)])
-
-
-@intrinsic
-def total(typing: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0]
-        for half in (4, 2, 1):
-            vector = builder.fadd(vector, _shuffled(builder, vector, [lane ^ half for lane in range(WIDTH)]))
-        return builder.extract_element(vector, _I32(0))
-
-    return types.float32(lanes), emit
-
-
-@intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """Eight elements of a contiguous float32 or uint8 array, from a flat offset. Bytes past its end read as 0."""
 

@@ -12,23 +12,21 @@ _MOTION = 64  # A change of this many levels to either neighbour is motion, and 
 _BLOCK = 4096  # pixels, whose three frames stay in the cache
 
 
-def steady(alpha: Tensor, window: int) -> None:
+def steady(alpha: Tensor) -> None:
     """In place, move each soft value of contiguous uint8 (T, H, W) towards the mean of it and its neighbours in time.
 
-    Both neighbours count alike, so an edge in steady motion stays where it is, and neither reaches past its window
-    of frames.
+    Both neighbours count alike, so an edge in steady motion stays where it is.
     """
     count, pixels = len(alpha), alpha[0].numel()
     if cuda.uses_cuda(alpha):
-        blocks = (cuda.blocks(pixels, 4 * 256), cuda.blocks(count, window))
-        cuda.launch("steady", "steady", blocks, 256, alpha, count, pixels, window, _MOTION)
+        cuda.launch("steady", "steady", cuda.blocks(pixels, 4 * 256), 256, alpha, count, pixels, _MOTION)
     else:
         levels = alpha.numpy().reshape(count, pixels)
-        in_parallel(lambda start, stop: _steady(levels, start, stop, window), cuda.blocks(pixels, _BLOCK))
+        in_parallel(lambda start, stop: _steady(levels, start, stop), cuda.blocks(pixels, _BLOCK))
 
 
 @kernel
-def _steady(alpha: NDArray[np.uint8], start: int, stop: int, window: int) -> None:
+def _steady(alpha: NDArray[np.uint8], start: int, stop: int) -> None:
     """Each block's changes wait for a frame, since the next frame's must be worked out from the values before them."""
     pixels = alpha.shape[1]
     soft, damped = np.zeros(_BLOCK, np.uint8), np.empty((2, _BLOCK), np.uint8)
@@ -37,7 +35,7 @@ def _steady(alpha: NDArray[np.uint8], start: int, stop: int, window: int) -> Non
         waiting = 0
         for t in range(1, len(alpha)):
             found, turn = 0, t & 1
-            if t < len(alpha) - 1 and 0 < t % window < window - 1:
+            if t < len(alpha) - 1:
                 row = alpha[t, first : first + _BLOCK]
                 for i in range(len(row)):
                     soft[i] = np.uint8(row[i] + 1) >> 1

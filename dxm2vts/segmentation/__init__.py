@@ -12,18 +12,21 @@ from torch import Tensor
 from dxm2vts.errors import InputError
 from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
+from dxm2vts.masks.methods import METHODS, check_method
 from dxm2vts.segmentation import plate
 from dxm2vts.segmentation.hints import Hints
 
-METHODS = ("plate", "paper", "threshold")
+__all__ = ["METHODS", "segment", "segment_chunks"]
+
 SMALLEST_SIDE = 8
 
 
-def segment(clip: Tensor, method: str = "plate", hints: Hints | None = None, **options: Any) -> Matte:
+def segment(clip: Tensor, method: str = "auto", hints: Hints | None = None, **options: Any) -> Matte:
     """Separate the person from the backdrop.
 
     `clip` is RGB, (T, 3, H, W) or a still (3, H, W), uint8 or float from 0 to 1; the matte is on its device.
-    `options` are the parameters of the methods "paper" and "threshold"; "plate" has none.
+    "auto" fetches its model on first need, and keys as "plate" where it cannot: `matte.method` says which ran.
+    `options` are the parameters of the methods "paper" and "threshold"; the others have none.
 
     >>> matte = segment(read_video("clip.mp4"))
     >>> matte.alpha.shape, matte.confidence, matte.reason
@@ -35,7 +38,7 @@ def segment(clip: Tensor, method: str = "plate", hints: Hints | None = None, **o
 
 
 def segment_chunks(
-    chunks: Iterable[Tensor], method: str = "plate", hints: Hints | None = None, **options: Any
+    chunks: Iterable[Tensor], method: str = "auto", hints: Hints | None = None, **options: Any
 ) -> Iterator[tuple[Tensor, Matte]]:
     """`segment` for a stream: yield the frames again, in stretches of its own choosing, each with its matte."""
     return _segmented(map(_as_frames, chunks), method, hints, options, ends_clip=False)
@@ -44,15 +47,14 @@ def segment_chunks(
 def _segmented(
     chunks: Iterable[Tensor], method: str, hints: Hints | None, options: dict[str, Any], ends_clip: bool
 ) -> Iterator[tuple[Tensor, Matte]]:
-    if method not in METHODS:
-        raise InputError(f"method: expected one of {', '.join(METHODS)}, got {method!r}")
-    if method == "plate":
-        if options:
-            raise InputError(f"the plate method has no options, got {', '.join(options)}")
-        keyed = plate.key(chunks, hints or Hints(), ends_clip)
+    check_method(method)
+    hints = hints or Hints()
+    if method in ("paper", "threshold"):
+        keyed = plate.assess(import_module(f"{__name__}.{method}").key(chunks, hints, **options), hints, method)
+    elif options:
+        raise InputError(f"the {method} method has no options, got {', '.join(options)}")
     else:
-        hard = import_module(f"{__name__}.{method}").key(chunks, hints, **options)
-        keyed = plate.assess(hard, hints or Hints())
+        keyed = plate.key(chunks, hints, method, ends_clip)
     return starmap(_signed, keyed)
 
 

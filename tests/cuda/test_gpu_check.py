@@ -20,7 +20,7 @@ def test_every_benchmark_runs_without_pyav_and_a_rehearsal_gives_no_figures(tmp_
     assert done.returncode == 0, done.stdout + done.stderr
     text = (tmp_path / "gpu-check.json").read_text()
     ran = {name for name, result in json.loads(text)["benchmarks"].items() if result["status"] == "ran"}
-    assert ran >= {"segment plate", "segment paper", "segment threshold", "Damascene", "torchvision"}
+    assert ran >= {"backbone", "segment plate", "segment paper", "segment threshold", "Damascene", "torchvision"}
     assert "fps" not in text
 
 

@@ -1,4 +1,4 @@
-"""A slow reader of version 1 that follows docs/mask-format.md, and uses nothing of the package."""
+"""A slow reader that follows docs/mask-format.md, and uses nothing of the package."""
 
 import hashlib
 import struct
@@ -14,9 +14,13 @@ ERROR_CLASS = [max(s - 1, 0) // 2 for s in range(32)]
 
 def read(data):
     """Gives the alphas and the RGB plates as nested lists, and a dict for each frame."""
-    magic, version, fingerprinted, width, height, plate_width, plate_height = struct.unpack("<4sBBHHBB", data[:12])
+    magic, version, flags, width, height, plate_width, plate_height = struct.unpack("<4sBBHHBB", data[:12])
     count, chunk_count, index_length, checksum = struct.unpack("<4I", data[-16:])
-    assert (magic, version, checksum) == (b"\x89DXM", 1, zlib.crc32(data[:12] + data[-16 - index_length : -4]))
+    assert (magic, version, checksum) == (
+        b"\x89DXM",
+        1 + (flags > 1),
+        zlib.crc32(data[:12] + data[-16 - index_length : -4]),
+    )
     index = zlib.decompress(data[-16 - index_length : -16], -15)
     alphas, plates, frames, offset = [], [], [], 12
     for record in records(index[: 9 * chunk_count], chunk_count):
@@ -36,7 +40,9 @@ def read(data):
         frames.append({"confidence": record[0] / 255, "doubt": record[1]})
         if plate_width:
             frames[-1] |= {"new_plate": record[2], "gain": list(struct.unpack("<3e", record[3:9]))}
-        if fingerprinted:
+        if flags >> 1:
+            frames[-1]["method"] = ["auto", "plate", "paper", "threshold"][(flags >> 1) - 1]
+        if flags & 1:
             frames[-1]["fingerprint"] = list(record[-8:])
     return alphas, plates, frames
 

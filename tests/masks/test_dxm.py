@@ -77,6 +77,13 @@ def test_the_documented_format_is_the_written_one(matte, path):
         assert column["fingerprint"] == expected.fingerprint.tolist()
 
 
+@pytest.mark.parametrize("name", ["auto", "plate", "paper", "threshold"])
+def test_the_keyer_is_recorded(name, path):
+    matte = replace(pinned_matte(), method=name)
+    assert reference_reader.read(saved(matte, path))[2][0]["method"] == DxmReader(path).method == name
+    assert Matte.load(path) == pickle.loads(pickle.dumps(matte)) == matte != pinned_matte()
+
+
 def test_the_documented_fingerprint_is_the_computed_one(footage):
     for frames in (footage.frames[:1], footage.frames[:1, :, 60:80, 70:101]):
         assert fingerprint(frames)[0].tolist() == reference_reader.fingerprint(frames[0].tolist())
@@ -200,7 +207,7 @@ def test_oversized_newer_and_foreign_files_are_refused_by_cause(path):
         (resealed(data[:6] + struct.pack("<HH", 2**14, 2**14) + data[10:]), "over the limit of 134,217,728 pixels"),
         (resealed(data[:6] + struct.pack("<HH", 2**14, 2**13) + data[10:]), "8 GiB for one read"),
         (resealed(data[:-16] + struct.pack("<I", 2**32 - 1) + data[-12:]), "1,000,000 frames"),
-        (data[:4] + b"\2" + data[5:], "version 2; it needs a newer"),
+        (data[:4] + b"\3" + data[5:], "version 3; it needs a newer"),
         (b"RIFF" * 99, "not a .dxm file"),
         (b"", "empty"),
     ]:

@@ -1,4 +1,4 @@
-"""Each kind of hint mends a clip that the keyer gets wrong by itself."""
+"""Hints mend what is wrong, leave what is right, and are doubted where they cut into the person."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,8 @@ import torch
 
 import dxm2vts
 from dxm2vts import Hints, InputError
-from tests.segmentation.sets import BLUE, assert_clean, errors, filmed, lit, oval, over, sitter
+from dxm2vts.demo import film
+from tests.segmentation.sets import BLUE, assert_clean, filmed, lit, oval, over, sitter
 
 POSTER = (230, 200, 40)
 
@@ -18,40 +19,62 @@ def with_poster():
     return backdrop, *zip(*(sitter(backdrop, x) for x in (160, 158, 156)), strict=True)
 
 
-@pytest.mark.parametrize("kind", ["backdrop", "colours", "empty"])
-def test_a_poster_is_removed_from_every_frame(kind):
+@pytest.mark.parametrize("kind", ["backdrop", "colours", "empty", "mask"])
+def test_a_poster_is_removed_from_every_frame(method, kind):
     backdrop, pictures, truths = with_poster()
-    clip = filmed(pictures)
-    assert errors(dxm2vts.segment(clip).alpha[0], truths[0])[0] > 0.05
-    value = {"backdrop": [(230, 40)], "colours": [POSTER], "empty": filmed([backdrop * 0.9])[0]}[kind]
-    matte = dxm2vts.segment(clip, hints=Hints(**{kind: value}))
+    rough = torch.from_numpy(np.roll(truths[0], 5, axis=1)[::3, ::3] > 0.5)
+    value = {"backdrop": [(230, 40)], "colours": [POSTER], "empty": filmed([backdrop * 0.9])[0], "mask": rough}[kind]
+    matte = dxm2vts.segment(filmed(pictures), method, Hints(**{kind: value}))
     for alpha, truth in zip(matte.alpha, truths, strict=True):
         assert_clean(alpha, truth, 0.006)
     assert matte.confidence > 0.5
 
 
-def test_a_rough_mask_removes_what_lies_outside_it():
-    _, pictures, truths = with_poster()
-    rough = torch.from_numpy(np.roll(truths[0], 5, axis=1)[::3, ::3] > 0.5)
-    assert_clean(dxm2vts.segment(filmed(pictures), hints=Hints(mask=rough)).alpha[2], truths[2], 0.006)
+def test_a_poster_is_kept_if_it_is_called_the_person(method):
+    matte = dxm2vts.segment(filmed(with_poster()[1]), method, Hints(person=[(230, 60)]))
+    assert (matte.alpha[:, 50:70, 220:240] == 255).all()
 
 
 @pytest.mark.parametrize("kind", ["person", "mask"])
-def test_a_badge_of_the_backdrops_colour_is_kept(kind):
+def test_a_badge_of_the_backdrops_colour_is_kept(method, kind):
     picture, truth = sitter(lit(BLUE))
     clip = filmed([over(picture, oval(160, 210, 14, 14), lit(BLUE)[210, 160] * 0.97)] * 2)
-    assert dxm2vts.segment(clip).alpha[1, 210, 160] == 0
     hints = Hints(person=[(160, 210)]) if kind == "person" else Hints(mask=torch.from_numpy(truth))
-    assert_clean(dxm2vts.segment(clip, hints=hints).alpha[1], truth)
+    assert_clean(dxm2vts.segment(clip, method, hints).alpha[1], truth)
 
 
-def test_a_photo_of_the_empty_room_keys_a_room():
+@pytest.mark.parametrize("backdrop", ["blue", (225, 220, 210)])
+def test_correct_hints_leave_a_right_matte_as_it_is(model, backdrop):
+    footage = film(2, 3, (240, 320), backdrop=backdrop)
+    rough, colour = footage.alpha[0].roll(6, 1)[::4, ::4], footage.frames[0, :, 10, 10].tolist()
+    hints = Hints([*footage.eyes[0].tolist(), (160, 235)], [(10, 10), (300, 120)], [colour], rough)
+    assert dxm2vts.segment(footage.frames, hints=hints) == dxm2vts.segment(footage.frames)
+
+
+def test_a_hint_that_cuts_into_the_face_is_obeyed_and_doubted(method, backend):
+    footage = film(2, 3, (240, 320))
+    x, y = (footage.eyes[0].mean(0) + torch.tensor([14, 22])).int().tolist()
+    matte = dxm2vts.segment(footage.frames.to(backend), method, Hints(backdrop=[(x, y)]))
+    assert matte.alpha[0, y, x] < 128
+    assert matte.confidence < 0.5
+    assert "a hint cuts into the person" in matte.reason
+
+
+def test_a_rough_mask_may_pick_one_of_two_people(method):
+    left, right = (film(seed, 1, (240, 200)) for seed in (1, 2))
+    clip, truth = torch.cat([left.frames, right.frames], 3), torch.cat([left.alpha, 0 * right.alpha], 2)
+    matte = dxm2vts.segment(clip, method, Hints(mask=truth[0]))
+    assert_clean(matte.alpha[0], truth[0].numpy() / np.float32(255), 0.006)
+    assert matte.confidence > 0.5
+
+
+def test_a_photo_of_the_empty_room_keys_a_room(method):
     room = torch.nn.functional.interpolate(
         torch.rand(1, 3, 6, 8, generator=torch.Generator().manual_seed(0)), (240, 320), mode="bicubic"
     )
     room = room[0].permute(1, 2, 0).numpy().clip(0, 1) * np.float32([90, 200, 200]) + 20
     picture, truth = sitter(room)
-    matte = dxm2vts.segment(filmed([picture]), hints=Hints(empty=filmed([room])[0]))
+    matte = dxm2vts.segment(filmed([picture]), method, Hints(empty=filmed([room])[0]))
     assert_clean(matte.alpha[0], truth, 0.005)
     assert matte.confidence > 0.5
 

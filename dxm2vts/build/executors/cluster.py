@@ -7,12 +7,14 @@ import logging
 import os
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from dxm2vts.build.executors.dispatch import ENVIRONMENT, Advance, Message, Process, Ready, Reply, Site, dispatch
 from dxm2vts.build.executors.serve import Server
 from dxm2vts.build.jobs import Job, Result, Setup
 from dxm2vts.errors import InputError
+from dxm2vts.models.checkpoint import VARIABLE
 
 MAX_WORKERS_PER_GPU = 8  # Each is a process with its own CUDA context.
 
@@ -53,7 +55,8 @@ class _Cluster(Site):
         share = gpu_share(setup.device, resources)
         self._ray, self._setup = ray, ray.put(setup)
         self._room = round(resources["GPU"] / share if share else resources.get("CPU", 0))
-        self._actor = ray.remote(num_cpus=1, num_gpus=share, runtime_env={"env_vars": ENVIRONMENT})(Server)
+        model = {VARIABLE: str(Path(named).expanduser().absolute())} if (named := os.environ.get(VARIABLE)) else {}
+        self._actor = ray.remote(num_cpus=1, num_gpus=share, runtime_env={"env_vars": ENVIRONMENT | model})(Server)
 
     def start(self, index: int, reply: Reply) -> Process:
         return _Actor(self._ray, self._actor.remote(), self._setup, reply)

@@ -39,7 +39,9 @@ def build(
         list[str] | None,
         Option(metavar="NAME=PATTERN", help="Sources, by pattern or list, with backgrounds of their own; repeatable."),
     ] = None,
-    method: Annotated[str | None, Option(help="plate, paper or threshold.  [default: plate]")] = None,
+    method: Annotated[
+        str | None, Option(help="The keyer: auto, plate, paper or threshold.  [default: the build's own, or auto]")
+    ] = None,
     deinterlace: options.Deinterlace = False,
     force: Annotated[bool, Option("--force", help="Also build clips whose matte is doubtful.")] = False,
     format: Annotated[str | None, Option(help="video, lossless, frames or webdataset.  [default: video]")] = None,

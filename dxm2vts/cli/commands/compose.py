@@ -19,7 +19,7 @@ def compose(
     mask: Annotated[Path | None, typer.Option(help="A .dxm file or another tool's matte, in place of keying.")] = None,
     recipe: options.Recipe = "clean",
     seed: options.Seed = 0,
-    method: options.Method = "plate",
+    method: options.Method = "auto",
     hints: hint_options.HintsFile = None,
     person: hint_options.Person = None,
     backdrop: hint_options.BackdropPoint = None,
@@ -39,7 +39,7 @@ def compose(
     from dxm2vts.compose import Doubtful, Output, compose
 
     encoding, values = Encoding(crf, preset, lossless), synthesis.Recipe.load(recipe)
-    if mask and (method != "plate" or any((hints, person, backdrop, colour, rough_mask, empty))):
+    if mask and (method not in ("auto", "plate") or any((hints, person, backdrop, colour, rough_mask, empty))):
         raise InputError("--mask takes the place of keying, so it does not go with --method or hints")
     given = None if mask else hint_options.hints_for(source, hints, person, backdrop, colour, rough_mask, empty)
     video, pool = media.Video(source, deinterlace), synthesis.BackgroundPool(background, budget=2**28)

@@ -16,7 +16,7 @@ from dxm2vts.errors import InputError
 def segment(
     source: Annotated[Path, typer.Argument(help="A video, a still, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .dxm file for one clip, or a folder.")],
-    method: Method = "plate",
+    method: Method = "auto",
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
     ] = None,

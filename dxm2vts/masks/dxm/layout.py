@@ -3,14 +3,17 @@
 import struct
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 
 from dxm2vts.masks import fingerprint
 from dxm2vts.masks.backdrop import MAX_PLATE_SIDE
+from dxm2vts.masks.matte import Matte
+from dxm2vts.masks.methods import METHODS
 
 MAGIC = b"\x89DXM"
-VERSION = 1
+VERSION = 2
 BLOCK_FRAMES = 8
 MAX_SIDE = 2**14
 MAX_PIXELS = 2**27
@@ -32,11 +35,32 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Header:
-    fingerprinted: int
+    flags: int  # Bit 0: there are fingerprints. The rest, from version 2: 1 + the keyer's place in `METHODS`, or 0.
     width: int
     height: int
     plate_width: int  # 0 without a backdrop.
     plate_height: int
+
+    @classmethod
+    def of(cls, matte: Matte) -> Self:
+        plate_height, plate_width = (0, 0) if matte.backdrop is None else matte.backdrop.plates.shape[2:]
+        _, height, width = matte.alpha.shape
+        flags = (matte.fingerprint is not None) + 2 * (None, *METHODS).index(matte.method)
+        return cls(flags, width, height, plate_width, plate_height)
+
+    @property
+    def version(self) -> int:
+        """The lowest that can hold it."""
+        return 1 if self.flags <= 1 else 2
+
+    @property
+    def fingerprinted(self) -> bool:
+        return bool(self.flags & 1)
+
+    @property
+    def method(self) -> str | None:
+        """None too for a keyer of a later release."""
+        return dict(enumerate(METHODS, 1)).get(self.flags >> 1)
 
     @property
     def frame_record(self) -> np.dtype:

@@ -30,7 +30,7 @@ class DxmReader:
         self.path = Path(path)
         with self._open() as file:
             self._header, self._chunks, self._records = self._read_index(file)
-        self.width, self.height = self._header.width, self._header.height
+        self.width, self.height, self.method = self._header.width, self._header.height, self._header.method
         lengths = self._chunks["length"].astype(np.int64)
         self._offsets = HEADER.size + np.cumsum(lengths) - lengths
         is_plate = self._chunks["kind"] >= Kind.PLATE
@@ -75,6 +75,7 @@ class DxmReader:
             torch.from_numpy(records["doubt"].copy()),
             self._backdrop(frames, records) if self._header.plate_width else None,
             torch.from_numpy(records["fingerprint"].copy()) if self._header.fingerprinted else None,
+            self.method,
         )
 
     def chunks(self) -> Iterator[Matte]:
@@ -141,7 +142,7 @@ class DxmReader:
         self._require(file.read() == CHECKSUM.pack(zlib.crc32(head + tail)), "it is cut short, or its index is wrong")
         if excess := header.excess(frames):
             raise InputError(f"{self.path}: {excess}")
-        known = version > 0 and header.fingerprinted <= 1 and bool(header.plate_width) == bool(header.plate_height)
+        known = version >= header.version and bool(header.plate_width) == bool(header.plate_height)
         self._require(known and 0 < chunk_count <= 2 * frames, "its header makes no sense")
         try:
             index = memoryview(zlib.decompressobj(-15).decompress(tail[:index_length], inflated_length + 1))

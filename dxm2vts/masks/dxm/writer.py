@@ -79,9 +79,7 @@ class DxmWriter:
         self._file.write(tail + layout.CHECKSUM.pack(zlib.crc32(_packed(self._header) + tail)))
 
     def _admit(self, matte: Matte) -> Header:
-        plate_height, plate_width = (0, 0) if matte.backdrop is None else matte.backdrop.plates.shape[2:]
-        _, height, width = matte.alpha.shape
-        header = Header(int(matte.fingerprint is not None), width, height, plate_width, plate_height)
+        header = Header.of(matte)
         if excess := header.excess(self._count + len(matte)):
             raise InputError(f"{self._name}: cannot be written: {excess}")
         if self._header is None:
@@ -121,4 +119,4 @@ class DxmWriter:
 
 
 def _packed(header: Header) -> bytes:
-    return layout.HEADER.pack(layout.MAGIC, layout.VERSION, *astuple(header))
+    return layout.HEADER.pack(layout.MAGIC, header.version, *astuple(header))

@@ -1,63 +1,102 @@
-"""How far a frame's matte can be trusted, from its plate and from what was counted in its cells."""
+"""How far a frame's matte can be trusted."""
+
+import colorsys
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+import torch.nn.functional as F
+from torch import Tensor
 
-from dxm2vts.masks.doubt import Doubt
-from dxm2vts.ops.grid import CLEAR, DEEP
-from dxm2vts.segmentation.plate import board
-from dxm2vts.segmentation.plate.arrays import Bytes, Floats, Indices, Mask
-from dxm2vts.segmentation.plate.model import SEEN, Plate
+from dxm2vts.masks.doubt import TRUSTED, Doubt
+from dxm2vts.ops.framewise import upload
+from dxm2vts.segmentation.plate import thresholds as limit
+from dxm2vts.segmentation.plate.clean_plate import plainness
+from dxm2vts.segmentation.plate.features import halved
+from dxm2vts.segmentation.plate.shot import Shot
 
-Trust = dict[Doubt, NDArray[np.floating]]
+Trust = dict[Doubt, np.ndarray]  # under each cause of doubt, the confidence that it leaves to each frame
 
 
-def trust_in(plate: Plate | None, gain: Floats, counts: Indices) -> Trust:
-    """Under each cause of doubt, the confidence that it leaves to each frame of a scene."""
-    if plate is None:
-        return {Doubt.NO_BACKDROP: np.zeros(len(counts))}
-    rows, columns = plate.state.shape
-    seen, body = plate.state == SEEN, np.maximum(counts[:, board.BODY], 1)
-    guessed = not seen.all()  # A photo of the backdrop may show anything.
-    colour = plate.colour.reshape(-1, 3)[plate.probes].mean(0) * gain
-    grey = guessed & (np.ptp(colour, axis=1) < 0.12 * colour.max(1) + 3)
-    framing = counts[:, board.FRAMING] / (columns + 4 * rows / 3)
+class Measures(NamedTuple):
+    """Of each frame, as shares of the picture."""
 
-    clutter = _falling(counts[:, board.CLUTTER] / seen.size, 0.02, 0.1, 0.25)
-    sides, ragged = counts[:, board.SIDES] / rows, counts[:, board.OUTLINE] > 5.5 * np.sqrt(body)
-    ledges = counts[:, board.LEDGES] / columns * np.where(ragged | (sides > 0.1), 1, 0.4)
-    furniture = ledges + 0.6 * sides + counts[:, board.CORNERS]
-    # Dark hair is told from a dim backdrop by a few levels, which takes a plate that is mostly seen.
-    dim = guessed & (colour.max(1) < 70) & (framing > 0)
-    in_view = counts[:, board.BACKDROP] / seen.size / np.where(dim, 2.9, 1)
-    # Clothes of the backdrop's colour go unseen. The signs are a loose head with an edge in the "backdrop" below it,
-    # and before grey, where shading hides more, any loose head or parts that are nearly as grey.
-    typical = plate.roughness[seen].mean()
-    hem = np.count_nonzero(plate.roughness[rows * 3 // 4 :] > max(0.015, 3 * typical)) > rows / 3
-    loose = (counts[:, board.BODY] > 0) & (counts[:, board.FLOOR] < 0.15 * np.sqrt(body))
-    camouflage = np.maximum(grey * counts[:, board.CAMOUFLAGED] / body, 0.2 * (loose & (grey | (hem and guessed))))
-    faint = counts[:, board.FAINT] / np.maximum(counts[:, board.OUTLINE], 1)
-    return {
-        Doubt.NO_BACKDROP: _falling(np.full(len(counts), guessed * typical), 0.04, 0.075, 0.15),
-        Doubt.CLUTTER: np.minimum(clutter, _falling(furniture, 0.35, 0.58, 1.5)),
-        Doubt.NOBODY: np.where((counts[:, board.BODY] > 0) | (clutter < 0.5), 1.0, 0.0),
-        Doubt.LITTLE_BACKDROP: np.minimum(1 - _falling(in_view, 0, 0.15, 0.25), _falling(framing, 0.25, 0.5, 0.8)),
-        Doubt.LOW_CONTRAST: np.minimum(_falling(faint, 0.02, 0.2, 0.6), _falling(camouflage, 0.02, 0.08, 0.3)),
+    person: np.ndarray
+    risk: np.ndarray  # the area that the network expects to have wrong, in the worst place
+    dispute: np.ndarray  # where it contradicts the prior on cells that the prior saw as they are, in the worst place
+    novelty: np.ndarray  # where it contradicts the prior at all, which may only mean that the person has moved
+
+
+def measure(alpha: Tensor, risk: Tensor, prior: Tensor, change: Tensor) -> Tensor:
+    """(N, fields of `Measures`), on the device."""
+    cover, person = halved(alpha), prior[:, :1]
+    against = ((0.5 - cover).sign_() * person).sub_(limit.SURE_PRIOR).sign_().relu_()
+    unchanged = (limit.UNCHANGED - change[:, :3].sum(1, keepdim=True)).sign_().relu_()
+    return torch.stack([cover.mean((1, 2, 3)), _worst(risk), _worst(against * unchanged), against.mean((1, 2, 3))], 1)
+
+
+def _worst(wrong: Tensor) -> Tensor:
+    """The largest sum over a square of `PATCH` pairs of cells a side."""
+    side = limit.PATCH // 2
+    sums = F.avg_pool2d(F.pad(halved(wrong), [side // 2] * 4), (side, 1), 1).unfold(3, side, 1).sum(4)
+    return sums.amax((1, 2, 3)) * (4 * side / wrong[0].numel())
+
+
+class Setting(NamedTuple):
+    """Of a shot's backdrop."""
+
+    clutter: float  # the share of it that is unlike its surroundings
+    red: float
+    green: float
+    blue: float
+
+    @classmethod
+    def of(cls, shot: Shot) -> Self:
+        clutter = 1 - (plainness(halved(halved(shot.seen)), shot.clear) * shot.clear).sum() / shot.clear.sum()
+        return cls(*torch.cat([clutter[None], shot.colour]).tolist())
+
+    @property
+    def is_screen(self) -> bool:
+        """Whether its colour is one that skin, hair and plain clothes do not have."""
+        hue, saturation, value = colorsys.rgb_to_hsv(self.red, self.green, self.blue)
+        vivid = saturation > limit.SCREEN_SATURATION and saturation * value > limit.SCREEN_CHROMA
+        return vivid and limit.SCREEN_HUES[0] < 360 * hue < limit.SCREEN_HUES[1]
+
+
+def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
+    """`cut` is the share of the picture that hints took out of the person."""
+    setting = Setting.of(shot)
+    trust = {
+        Doubt.NO_BACKDROP: _falling(0 if shot.photographed else setting.clutter, limit.CLUTTER),
+        Doubt.HINT: _falling(cut, limit.HINT_CUT),
+        Doubt.DISPUTED: _falling(measures.dispute * shot.knows_people, limit.DISPUTE),
+        Doubt.LOW_CONTRAST: _falling(measures.risk, limit.RISK if shot.knows_people else limit.RISK_BY_COLOUR),
+        Doubt.LITTLE_BACKDROP: _falling(1 - measures.person, limit.BACKDROP),
     }
+    # An empty frame is no fault in a clip, so a frame counts as one only if nothing suggests a lost person.
+    empty = (measures.person < limit.NOBODY) & (np.min(np.broadcast_arrays(*trust.values()), 0) >= TRUSTED)
+    provable = shot.knows_people or shot.photographed or setting.is_screen
+    return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 
 
-def trust_in_mask(person: Mask, labels: Bytes) -> Trust:
-    """For another method's mask, given at one pixel of each cell: how little it contradicts the cells off the band."""
-    wrong = np.count_nonzero(np.where(person, labels <= CLEAR, labels >= DEEP), axis=(1, 2)) / labels[0].size
-    return {Doubt.MISFIT: _falling(wrong, 0.001, 0.01, 0.1)}
+def trust_in_mask(person: Tensor, alpha: Tensor) -> Trust:
+    """For another method's mask, given at one pixel of each cell: how little it contradicts the sure cells."""
+    high, low = (F.max_pool2d(sign * alpha, 2 * limit.MASK_SLACK + 1, 1, limit.MASK_SLACK) for sign in (1, -1))
+    inside = slice(None), 0, slice(person.shape[1]), slice(person.shape[2])
+    wrong = torch.where(person, high[inside] < limit.SURE_ALPHA, -low[inside] > 1 - limit.SURE_ALPHA)
+    return {Doubt.MISFIT: _falling(wrong.float().mean((1, 2)).cpu().numpy(), limit.MISFIT)}
 
 
-def verdict(trust: Trust) -> tuple[Floats, Bytes]:
-    """Each frame's confidence, and its worst doubt."""
-    table = np.stack(list(trust.values()))
+def verdicts(trusts: Sequence[Trust], device: torch.device) -> tuple[Tensor, Tensor]:
+    """For stretches in a row: each frame's confidence, and its worst doubt."""
+    table = np.concatenate([np.stack(np.broadcast_arrays(*trust.values())) for trust in trusts], 1)
     confidence = np.rint(table.min(0) * 255).astype(np.float32) / np.float32(255)
-    return confidence, np.where(confidence > 0.9, Doubt.NONE, np.array(list(trust))[table.argmin(0)]).astype(np.uint8)
+    doubt = np.where(confidence > 0.9, Doubt.NONE, np.array(list(trusts[0]))[table.argmin(0)]).astype(np.uint8)
+    return upload(confidence, device), upload(doubt, device)
 
 
-def _falling(measure: NDArray[np.floating], harmless: float, critical: float, hopeless: float) -> NDArray[np.floating]:
-    return np.interp(measure, (harmless, critical, hopeless), (1, 0.5, 0))
+def _falling(measure: np.ndarray | float, scale: tuple[float, float, float]) -> np.ndarray:
+    """1, 0.5 and 0 at the three marks of `scale`, which may run either way."""
+    way = np.sign(scale[2] - scale[0])
+    return np.asarray(np.interp(way * measure, way * np.array(scale), (1, 0.5, 0)))

@@ -8,16 +8,15 @@ from dxm2vts.errors import InputError
 from dxm2vts.ops.planar import empty
 
 _WINDOW_BYTES = 100e6
-_BATCH_WINDOWS = 8
 
 
 def window_length(height: int, width: int) -> int:
-    """How many frames a survey may look at, and so how many a stream holds."""
+    """How many frames are keyed together, and so how many a stream holds."""
     return min(max(int(_WINDOW_BYTES / (3 * height * width)) // 8 * 8, 8), 80)
 
 
 def in_windows(chunks: Iterable[tuple[Tensor, ...]], ends_clip: bool) -> Iterator[tuple[Tensor, ...]]:
-    """Regroup tuples of tensors, all one length, into whole numbers of windows and what is left at the end."""
+    """Regroup tuples of tensors, all one length, into windows and what is left at the end."""
     filling: tuple[Tensor, ...] = ()
     size, filled = None, 0
     for chunk in chunks:
@@ -36,7 +35,7 @@ def in_windows(chunks: Iterable[tuple[Tensor, ...]], ends_clip: bool) -> Iterato
                     yield filling
                     filling, filled = (), 0
             else:
-                taken = min(count if ends_clip else count // window * window, _BATCH_WINDOWS * window)
+                taken = min(count, window)
                 yield tuple(part[:taken] for part in chunk)
             chunk = tuple(part[taken:] for part in chunk)
     if filled:

@@ -1,0 +1,1 @@
+"""The pretrained backbone, and the small networks that ship with the package."""

@@ -1,0 +1,159 @@
+"""A user's hints, as corrections to the first frame's unhinted matte. What was right already is left alone.
+
+They are worked out once, on the host, on pairs of cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from dxm2vts.errors import InputError
+from dxm2vts.ops.framewise import upload
+from dxm2vts.ops.grid import Grid
+from dxm2vts.ops.thumbnails import thumbnails
+from dxm2vts.segmentation.hints import Hints
+from dxm2vts.segmentation.plate import thresholds as limit
+from dxm2vts.segmentation.plate.features import halved
+from dxm2vts.segmentation.plate.regions import Floats, Mask, grown, joined, parts_of, shrunk, surround
+
+_CERTAIN = 8.0  # as a logit
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    """The first frame, keyed without hints."""
+
+    picture: Floats  # (h, w, 3), in levels
+    kept: Mask
+    surely_person: Mask  # says the person prior, if it was asked
+    surely_backdrop: Mask
+
+    @classmethod
+    def of(cls, thumbnail: Tensor, alpha: Tensor, prior: Tensor | None) -> Self:
+        picture, kept = halved(thumbnail)[0, :3].permute(1, 2, 0).cpu().numpy(), halved(alpha)[0, 0].cpu().numpy() > 0.5
+        person = np.zeros(kept.shape) if prior is None else prior[0, 0].cpu().numpy()
+        return cls(picture, kept, person > limit.SURE_PRIOR, person < -limit.SURE_PRIOR)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    picture: Tensor  # (1, 3, h, w): the frame that the hints are about
+    verdict: Tensor  # (1, 1, h, w): 1 on the person, -1 off them, and 0 where the hints change nothing
+    cut: float  # the share of the picture that they take out of the person
+
+    @classmethod
+    def read(cls, hints: Hints, look: FirstLook, grid: Grid, size: Sequence[int], device: torch.device) -> Self | None:
+        """None if they change nothing. `size` is the frame's height and width."""
+        on_person, on_backdrop = (_cells_at(points, grid, size) for points in (hints.person, hints.backdrop))
+        rim = surround(*look.kept.shape) > 0
+        added = _patches(
+            look.picture, on_person, ~look.kept, look.surely_backdrop, on_backdrop | rim & ~grown(on_person, 4)
+        )
+        removed = _patches(look.picture, on_backdrop, look.kept, look.surely_person, on_person | added)
+        for colour in hints.colours:
+            alike = np.abs(look.picture - colour).max(-1) < limit.HINT_COLOUR
+            removed |= joined(alike & ~look.surely_person, rim) & look.kept
+        if (mask := thumbnail_of(hints.picture("mask"), grid, size)) is not None:
+            inside = halved(mask)[0, :3].amax(0).numpy() > 127
+            if not inside.any():
+                raise InputError("hints: the rough mask marks nobody; the person should be white")
+            slack = max(1, round(limit.HINT_MASK_SLACK * np.sqrt(inside.size)))
+            core = shrunk(inside, slack)
+            # A rough mask fills small gaps by accident, so it restores only large pieces.
+            added |= _large(core & ~look.kept) & ~on_backdrop
+            removed |= _crept(look.picture, look.kept & ~grown(inside, slack), core | look.surely_person, 2 * slack)
+        removed &= ~added & ~on_person
+        if not (added.any() or removed.any()):
+            return None
+        added, removed = added | _slivers(~look.kept, added), removed | _slivers(look.kept, removed)
+        planes = np.stack([*look.picture.transpose(2, 0, 1), added.astype(np.float32) - removed])
+        return cls(*upload(planes[None], device).split([3, 1], 1), _cut(look, removed))
+
+    def applied(self, logits: Tensor, small: Tensor) -> Tensor:
+        """The person's `logits` (N, 1, ...), overruled where the thumbnails `small` still look as they did."""
+        verdict = F.interpolate(self._standing(small), logits.shape[2:])
+        return torch.where(verdict == 0, logits, _CERTAIN * verdict)
+
+    def settled(self, risk: Tensor, small: Tensor) -> Tensor:
+        """The logits of being wrong, where the user has not said what is right."""
+        return risk.masked_fill(self._standing(small) != 0, -_CERTAIN)
+
+    def _standing(self, small: Tensor) -> Tensor:
+        pictures = halved(small[:, :3])
+        gain = ((pictures + 4) / (self.picture + 4)).flatten(2).quantile(0.5, dim=2)[..., None, None]
+        expected = gain * self.picture
+        same = ((pictures - expected).abs() < limit.SAME_NOISE + limit.SAME_DRIFT * expected).all(1, keepdim=True)
+        return self.verdict * same
+
+
+def thumbnail_of(picture: Tensor | None, grid: Grid, size: Sequence[int]) -> Tensor | None:
+    """For a hint's picture (3, h, w), which is stretched over the frame."""
+    if picture is None:
+        return None
+    framed = F.interpolate(picture[None].float(), tuple(size), mode="bilinear", antialias=True)
+    return thumbnails(framed.round().byte().contiguous(), grid)
+
+
+def _cells_at(points: Sequence[Sequence[float]], grid: Grid, size: Sequence[int]) -> Mask:
+    cells = np.zeros([side // 2 for side in grid.shape], bool)
+    for x, y in points:
+        if x >= size[1] or y >= size[0]:
+            raise InputError(f"hints: the point [{x:g}, {y:g}] is outside the {size[1]}x{size[0]} frame")
+        row, column = np.clip((y - grid.top, x - grid.left), 0, (grid.height - 1, grid.width - 1)) // (2 * grid.cell)
+        cells[int(row), int(column)] = True
+    return cells
+
+
+def _patches(picture: Floats, points: Mask, side: Mask, rightly: Mask, avoid: Mask) -> Mask:
+    """Round each point that lies on the wrong `side`, the widest patch of about its colour that keeps off `avoid`.
+
+    A patch spreads over cells that the prior puts `rightly` on that side only from a point on one of them.
+    """
+    patches = np.zeros_like(points)
+    for place in np.argwhere(points & side):
+        seed = np.zeros_like(points)
+        seed[tuple(place)] = True
+        apart = np.abs(picture - picture[seed]).max(-1)
+        room = side if rightly[seed].any() else side & ~rightly
+        widening = (joined(room & (apart <= levels), seed) for levels in limit.HINT_PATCH)
+        patches |= next((patch for patch in widening if not (patch & avoid).any()), seed)
+    return patches
+
+
+def _crept(picture: Floats, cells: Mask, avoid: Mask, steps: int) -> Mask:
+    """`cells`, continued through neighbours of the same colour, which stops them at the person's outline."""
+    same_below, same_right = (np.abs(np.diff(picture, axis=axis)).max(-1) < limit.SAME_NOISE for axis in (0, 1))
+    for _ in range(steps):
+        more = cells.copy()
+        more[1:] |= cells[:-1] & same_below
+        more[:-1] |= cells[1:] & same_below
+        more[:, 1:] |= cells[:, :-1] & same_right
+        more[:, :-1] |= cells[:, 1:] & same_right
+        cells = cells | more & ~avoid
+    return cells
+
+
+def _large(cells: Mask) -> Mask:
+    count, parts = parts_of(cells)
+    return cells & (np.bincount(parts.ravel(), minlength=count) > limit.HINT_PIECE * cells.size)[parts]
+
+
+def _slivers(side: Mask, patches: Mask) -> Mask:
+    """What is left of a thing's blurred edge once its colour has changed sides."""
+    rest = side & ~patches
+    return rest & ~grown(shrunk(rest)) & grown(patches, 2)
+
+
+def _cut(look: FirstLook, removed: Mask) -> float:
+    """A piece is cut from the person if it touches what is left, and the prior vouches for it or they surround it."""
+    count, pieces = parts_of(removed)
+    left, area = look.kept & ~removed, 0
+    for piece in (pieces == index for index in range(1, count)):
+        if (border := left[grown(piece) & ~piece]).any():
+            area += np.count_nonzero(piece if border.mean() > limit.HINT_ENCLOSED else piece & look.surely_person)
+    return area / removed.size

@@ -1,0 +1,57 @@
+"""Every limit by which the keyer decides something. docs/keyer.md says what each rule is worth.
+
+An *area* is a share of the picture. A *pair* is two cells, about 1/80 of the picture's side. *Light* is log luma, and
+*hue* is chroma over luma. A triple gives the values at which confidence is 1, 0.5 and 0.
+"""
+
+# Shots. A cell looks the same if, exposure aside, each channel is within the noise plus the drift.
+SAME_NOISE = 4  # levels
+SAME_DRIFT = 0.07  # of the channel's value
+PHOTO_DRIFT = 0.15  # the same, for a photo of the empty backdrop
+MATCHING_PROBES = 0.45  # the share of the backdrop that must look the same for a shot to go on
+EXPOSURE_CHANGE = 0.35  # log gain past which a new shot begins
+
+# The clean plate.
+PRIOR_SLACK = 2  # pairs by which the prior may miss the outline
+PLAIN = 0.25  # light or hue within which two places on the backdrop look alike
+PLAIN_REACH = 3  # fours of cells over which they are compared
+
+# Keyframes. A frame needs the prior if it exceeds the keyframes beside it by this much.
+ASK_RISK = 0.0001  # area that the coarse network expects to have wrong
+ASK_NOVELTY = 0.01  # area in which it contradicts the prior
+ASK_EVERY = 250  # frames, after which the prior is asked in any case
+
+SURE_ALPHA = 0.025  # A block whose coarse alpha is this near to 0 or 1 is not refined.
+SURE_PRIOR = 2.0  # as a logit
+UNCHANGED = 1.0  # summed contrast with a keyframe, under which the prior saw a pair as it is
+
+# Confidence.
+PATCH = 12  # pairs a side of the worst place
+RISK = (0.0005, 0.002, 0.006)  # area in that place
+RISK_BY_COLOUR = (0.0005, 0.002, 0.006)
+DISPUTE = (0.001, 0.004, 0.012)  # area in that place
+CLUTTER = (0.1, 0.2, 0.4)  # share of the backdrop that is unlike its surroundings
+BACKDROP = (0.08, 0.03, 0)  # area in view
+NOBODY = 0.002  # area of person
+MASK_SLACK = 3  # cells by which the mask of `paper` or `threshold` may miss the outline
+MISFIT = (0.001, 0.01, 0.1)  # area in which it is wrong beyond that
+
+# Without the person prior: the backdrop is smooth, frames the picture, and must be a coloured screen.
+SMOOTH_STEPS = 4  # times the median step between pairs along the picture's top and sides, kept within these:
+SMOOTH_LIGHT, SMOOTH_HUE = (0.04, 0.11), (0.02, 0.06)
+FRAMING_PAIRS = 2  # of the top and sides, that another region must line to be more of the backdrop
+SAME_LIGHT, SAME_HUE = 0.4, 0.12  # and its distance from some part of the first
+LIMB = 2  # pairs: what is thinner than twice this is no body, unless it is this near to one
+COMPANY = 0.1  # the least share of the largest body that another has
+SCREEN_SATURATION = 0.2
+SCREEN_CHROMA = 14  # levels between the largest channel and the least
+SCREEN_HUES = (50, 330)  # degrees: all but those of skin and hair
+UNPROVEN = 0.4  # the confidence before any other backdrop
+
+# Hints.
+HINT_PATCH = (16, 10, 6, 3, 1)  # levels from a point's colour, tried in turn
+HINT_COLOUR = 20  # levels
+HINT_MASK_SLACK = 0.05  # of the picture's side
+HINT_PIECE = 0.005  # the least area that a rough mask gives back to the person
+HINT_ENCLOSED = 0.7  # the share of a removed piece's border at which the person surrounds it
+HINT_CUT = (0, 0.0005, 0.005)  # area taken out of the person

@@ -1,0 +1,1 @@
+"""Fits the weights that ship in `dxm2vts/models/`. See docs/fitting.md."""
