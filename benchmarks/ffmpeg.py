@@ -34,7 +34,7 @@ def chromakey(clip: Tensor) -> Job:
 def write_ffv1(alpha: np.ndarray, path: Path) -> None:
     with av.open(path, "w") as file:
         stream = file.add_stream("ffv1", 25, {"level": "3"})  # Level 3 has slices, and so can use every core.
-        stream.height, stream.width, stream.pix_fmt = *alpha.shape[1:], "gray"
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *alpha.shape[1:], "gray"
         for plane in alpha:
             file.mux(stream.encode(av.VideoFrame.from_numpy_buffer(plane, "gray")))
         file.mux(stream.encode())

@@ -78,11 +78,12 @@ def main() -> None:
         if arguments.resume:
             network.load_state_dict(load_file(output / f"{name}.safetensors"))
     head, coarse, refiner = networks.values()
+    rate = training.RATE / (2.5 if arguments.resume else 1)
 
     def fit(names: list[str], loss: training.Loss, makers: list[Maker], shares: list[float], plan: Plan) -> None:
         """Each round learns from its own takes and from the last round's, so that none is seen often."""
         rounds, takes, steps = plan.scaled(arguments.effort)
-        trainer, buckets = training.Trainer([networks[name] for name in names], loss, rounds * steps), []
+        trainer, buckets = training.Trainer([networks[name] for name in names], loss, rounds * steps, rate), []
         for turn in range(rounds):
             buckets = buckets[-len(makers) :]
             for index, (maker, share) in enumerate(zip(makers, shares, strict=True)):

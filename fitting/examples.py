@@ -92,7 +92,7 @@ def _despilling(alpha: Tensor, tint: Tensor) -> Tensor:
     """Compositing leaves opaque pixels alone, so a tinted rim is made just clear enough for it to take the tint."""
     reach = alpha.shape[1] // 130 + 1
     rim = torch.from_numpy(np.stack([cv2.erode(plane, np.ones((2 * reach + 1,) * 2)) for plane in alpha.numpy()])) < 0.5
-    return torch.minimum(alpha, 1 - rim * (1.4 * (tint - 0.06)).clamp(0, 0.45) / (DESPILL + 1))
+    return torch.minimum(alpha, 1 - rim * (1.6 * (tint - 0.03)).clamp(0, 0.45) / (DESPILL + 1))
 
 
 def _packed(maps: Tensor) -> Tensor:

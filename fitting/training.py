@@ -93,16 +93,17 @@ def _transposed(batch: Examples) -> Examples:
 class Trainer:
     """Muon for the weights and Adam for the biases, which needs far fewer steps than Adam alone."""
 
-    def __init__(self, networks: Sequence[nn.Module], loss: Loss, steps: int) -> None:
+    def __init__(self, networks: Sequence[nn.Module], loss: Loss, steps: int, rate: float = RATE) -> None:
         self._parameters = [parameter for network in networks for parameter in network.parameters()]
         self._weights = [parameter for parameter in self._parameters if parameter.ndim > 1]
         # Muon takes matrices, so it is given views of the same memory.
         self._matrices = [nn.Parameter(_matrix(weight.data)) for weight in self._weights]
         self._optimisers = (
-            torch.optim.Muon(self._matrices, RATE, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.Adam([parameter for parameter in self._parameters if parameter.ndim == 1], RATE),
+            torch.optim.Muon(self._matrices, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam([parameter for parameter in self._parameters if parameter.ndim == 1], rate),
         )
-        self._loss, self._steps, self._done, self._rng = loss, steps, 0, np.random.default_rng(0)
+        self._loss, self._steps, self._rate = loss, steps, rate
+        self._done, self._rng = 0, np.random.default_rng(0)
 
     def step(self, buckets: Sequence[Examples]) -> Tensor:
         """Learn from one batch of one bucket, and give its loss."""
@@ -117,7 +118,7 @@ class Trainer:
         for matrix, weight in zip(self._matrices, self._weights, strict=True):
             matrix.grad = _matrix(weight.grad)
         for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min(
+            optimiser.param_groups[0]["lr"] = self._rate * min(
                 (self._done + 1) / 100, 1, (1 - self._done / self._steps) / 0.8
             )
             optimiser.step()

@@ -16,7 +16,7 @@ from av.stream import Disposition
 from torch import Tensor
 
 from dxm2vts.files import PathLike
-from dxm2vts.media.container import open_input, packets_of, sound_stream
+from dxm2vts.media.container import exact, open_input, packets_of, sound_stream
 from dxm2vts.media.info import MediaInfo, probe
 
 _GAP = 0.05  # Seconds. A smaller step in the timestamps is jitter, and a larger one is a dropout to fill with silence.
@@ -63,37 +63,37 @@ def stream_audio(
         stream = sound_stream(container)
         if stream is None:
             return
-        rate = rate or stream.sample_rate
+        rate = rate or stream.cctx.sample_rate
         if any(not video.disposition & Disposition.attached_pic for video in container.streams.video):
             info = info or probe(path)
-        zero = info.first_frame_time if info else (stream.start_time or 0) * (stream.time_base or 0)
+        zero = info.first_frame_time if info else (stream.start_time or 0) * exact(stream.time_base)
         # Beginning where samples of both rates coincide keeps the resampler's phase, so windows equal the whole.
-        common = math.gcd(rate, stream.sample_rate)
+        common = math.gcd(rate, stream.cctx.sample_rate)
         resume = Fraction(max(0, int((start - _RUN_UP) * common)), common)
         if resume > 1 and _seeks_to_the_sample(container, stream):
-            container.seek(int((zero + resume - Fraction(1, 2)) * stream.sample_rate), stream=stream)
+            container.seek(int((zero + resume - Fraction(1, 2)) * stream.cctx.sample_rate), stream=stream)
         native = samples_of(container, stream, zero + resume)
         skip = round(start * rate) - int(resume * rate)
-        resampled = _resampled(native, stream.sample_rate, rate, stream.channels, mono)
-        for block in _joined(_without_first(resampled, skip), rate // 8, 1 if mono else stream.channels):
+        resampled = _resampled(native, stream.cctx.sample_rate, rate, stream.cctx.channels, mono)
+        for block in _joined(_without_first(resampled, skip), rate // 8, 1 if mono else stream.cctx.channels):
             yield Sound(torch.from_numpy(block), rate)
 
 
 def _seeks_to_the_sample(container: InputContainer, stream: av.AudioStream) -> bool:
-    exact_clock = stream.time_base == Fraction(1, stream.sample_rate)
+    exact_clock = stream.time_base == Fraction(1, stream.cctx.sample_rate)
     return exact_clock and container.format.name.split(",")[0] in ("mov", "wav", "flac")
 
 
 def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction | int) -> Iterator[np.ndarray]:
     """Gapless float32 (channels, n) blocks at the track's rate, beginning at the time `zero` of the file's clock."""
-    rate, channels, layout = stream.sample_rate, stream.channels, stream.layout
+    rate, channels, layout = stream.cctx.sample_rate, stream.cctx.channels, stream.cctx.layout
     converter, kind = None, None
     position, started = 0, False
-    per_tick, origin = float((stream.time_base or 0) * rate), float(zero * rate)
+    per_tick, origin = float(exact(stream.time_base) * rate), float(zero * rate)
     for frame in _decoded(container, stream):
         if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
             converter = _resampler(rate, frame.layout if frame.layout.nb_channels == channels else layout)
-        if frame.pts is not None and stream.time_base is not None:
+        if frame.pts is not None and per_tick:
             step = round(frame.pts * per_tick - origin) - position
             if not started and step < 0:
                 position = step

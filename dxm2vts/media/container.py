@@ -1,11 +1,15 @@
 """Opening a local media file, and choosing its streams."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.error import UnusedOptionWarning
+from av.rational import AVRational
 from av.stream import Discard, Disposition, Stream
 
 from dxm2vts.errors import InputError
@@ -19,6 +23,13 @@ _FORMATS = (
     "wav,w64,flac,mp3,aac,ac3,aiff,au,caf,nistsphere"
 )
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS, "pattern_type": "none"}
+# Only the demuxer of stills has `pattern_type`, and which one a file needs is not known before it is open.
+warnings.filterwarnings("ignore", ".*pattern_type", UnusedOptionWarning, __name__)
+
+
+def exact(ratio: AVRational) -> Fraction:
+    """One of FFmpeg's ratios, whose own arithmetic rounds to 32 bits. One that is not known is 0."""
+    return Fraction(ratio.num, ratio.den) if ratio.den else Fraction(0)
 
 
 def local_url(path: Path) -> str:
@@ -34,7 +45,7 @@ def open_input(path: Path) -> Iterator[InputContainer]:
     if path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty")
     try:
-        container = av.open(local_url(path), container_options=_OPTIONS, metadata_errors="replace")
+        container = av.open(local_url(path), container_options=_OPTIONS)
     except PermissionError as error:
         raise InputError(f"{path}: permission denied") from error
     except av.FFmpegError as error:
@@ -60,19 +71,19 @@ def picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
         raise InputError(f"{path}: {cause}")
     if any(s.disposition & Disposition.dependent and s.frames == 1 for s in streams):
         raise InputError(f"{path}: a tiled HEIF picture cannot be read; convert it to JPEG or PNG")
-    streams = [s for s in streams if s.codec_context is not None]
+    streams = [s for s in streams if s.cctx is not None]
     if not streams:
         raise InputError(f"{path}: its video codec is unknown, or the file is truncated")
-    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
-    if stream.width * stream.height > MAX_PIXELS:
-        raise InputError(f"{path}: {stream.width}x{stream.height} is over the limit of {MAX_PIXELS:,} pixels")
+    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.width * s.cctx.height))
+    if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
+        raise InputError(f"{path}: {stream.cctx.width}x{stream.cctx.height} is over the limit of {MAX_PIXELS:,} pixels")
     return stream
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The track with the most channels, preferring one marked as the default."""
-    streams = [s for s in container.streams.audio if s.codec_context is not None and s.sample_rate]
-    return max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.channels), default=None)
+    streams = [s for s in container.streams.audio if s.cctx is not None and s.cctx.sample_rate]
+    return max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.channels), default=None)
 
 
 def packets_of(container: InputContainer, stream: Stream) -> Iterator[av.Packet]:

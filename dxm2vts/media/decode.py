@@ -29,7 +29,7 @@ def decode(
     path: Path, stream: av.VideoStream, packets: Iterable[av.Packet], threads: int = 1, alpha: bool = False
 ) -> Iterator[av.VideoFrame]:
     """Decode `packets`, which end with the flushing one. Raises if the stream stops in the middle of a frame."""
-    decoder = stream.codec_context
+    decoder = stream.cctx
     if alpha and decoder.name in _ALPHA_DECODERS:
         decoder = av.CodecContext.create(_ALPHA_DECODERS[decoder.name], "r")  # type: ignore[assignment]
     still = is_picture_file(stream)

@@ -43,10 +43,10 @@ class DecordVideo(Video):
             return "where frames are deinterlaced, turned or mirrored"
         with open_input(info.path) as container:
             stream = picture_stream(info.path, container)
-            kind, codec = container.format.name.split(",")[0], stream.codec_context.codec.canonical_name
+            kind, codec = container.format.name.split(",")[0], stream.cctx.codec.canonical_name
             if codec not in _EXACT.get(kind, ()):
                 return f"on {codec} in {container.format.long_name}"
-            if len(container.streams.video) > 1 or stream.codec_context.color_trc in (PQ, HLG):
+            if len(container.streams.video) > 1 or stream.cctx.color_trc in (PQ, HLG):
                 return "on HDR or on several video streams"
             if codec == "h264" and info.interlaced:
                 return "on interlaced H.264"

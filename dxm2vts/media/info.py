@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 from dxm2vts.files import PathLike
-from dxm2vts.media.container import open_input, packets_of, picture_stream, sound_stream
+from dxm2vts.media.container import exact, open_input, packets_of, picture_stream, sound_stream
 from dxm2vts.media.decode import decode, is_picture_file
 from dxm2vts.media.find import IMAGE_SUFFIXES
 from dxm2vts.media.orientation import Orientation
@@ -44,16 +44,16 @@ def probe(path: PathLike) -> MediaInfo:
         stream, sound = picture_stream(path, container), sound_stream(container)
         first = next(decode(path, stream, packets_of(container, stream)))
         orientation = Orientation.of(first)
-        width, height, aspect = first.width, first.height, stream.sample_aspect_ratio or Fraction(1)
+        width, height, aspect = first.width, first.height, exact(stream.sample_aspect_ratio) or Fraction(1)
         if orientation.transpose:
             width, height, aspect = height, width, 1 / aspect
         is_still = is_picture_file(stream) or (stream.frames == 1 and path.suffix.lower() in IMAGE_SUFFIXES)
         rate = _rate(stream, first)
-        time_base = stream.time_base or 1 / rate
+        time_base = exact(stream.time_base) or 1 / rate
         duration = float(1 / rate) if is_still else _duration(container, stream)
         first_frame_time = ((first.pts if stores_display_times(stream) else stream.start_time) or 0) * time_base
         sound_start = first_frame_time
-        if sound is not None and sound.start_time is not None and sound.time_base is not None:
+        if sound is not None and sound.start_time is not None and sound.time_base:
             sound_start = min(sound_start, max(sound.start_time * sound.time_base, Fraction(0)))
         return MediaInfo(
             path=path,
@@ -66,7 +66,7 @@ def probe(path: PathLike) -> MediaInfo:
             is_still=is_still,
             interlaced=first.interlaced_frame,
             has_alpha=_has_alpha(stream, first),
-            sample_rate=sound.sample_rate if sound else 0,
+            sample_rate=sound.cctx.sample_rate if sound else 0,
             time_base=time_base,
             first_frame_time=first_frame_time,
             sound_lead=first_frame_time - sound_start,
@@ -76,11 +76,11 @@ def probe(path: PathLike) -> MediaInfo:
 
 def stores_display_times(stream: av.VideoStream) -> bool:
     """AVI stores only the order of decoding, so that FFmpeg's guesses come out shuffled where frames are reordered."""
-    return not (stream.container.format.name == "avi" and stream.codec_context.has_b_frames)
+    return not (stream.container.format.name == "avi" and stream.cctx.has_b_frames)
 
 
 def _rate(stream: av.VideoStream, first: av.VideoFrame) -> Fraction:
-    nominal, mean = stream.guessed_rate, stream.average_rate
+    nominal, mean = exact(stream.guessed_rate), exact(stream.average_rate)
     # The mean is spoilt by rounded timestamps, is twice the frame rate for field-coded video, and is made up where
     # there are no timestamps. Only a variable rate makes it the better figure.
     if nominal and (not mean or first.pts is None or mean > nominal * Fraction(99, 100)):

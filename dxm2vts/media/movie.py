@@ -101,7 +101,7 @@ class Movie:
         name, layout, options = _codec(settings, width, height)
         stream = self._output.add_stream(name, settings.rate, options, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)
-        codec = stream.codec_context
+        codec = stream.cctx
         codec.width, codec.height, codec.pix_fmt = width, height, layout
         codec.sample_aspect_ratio = settings.like.aspect if settings.like else Fraction(1)
         codec.thread_type, codec.thread_count = "FRAME", settings.encoding.threads
@@ -112,7 +112,7 @@ class Movie:
         return stream
 
     def add(self, rgb: np.ndarray, time: float, duration: float) -> None:
-        codec = self._stream.codec_context
+        codec = self._stream.cctx
         frame = self._converter.from_rgb(rgb, str(codec.pix_fmt))
         frame.colorspace, frame.color_range = codec.colorspace, codec.color_range
         frame.color_primaries, frame.color_trc = codec.color_primaries, codec.color_trc

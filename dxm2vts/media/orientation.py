@@ -21,7 +21,7 @@ class Orientation(NamedTuple):
         if matrix is None:
             return cls()
         # The stored point (x, y) is shown at (a x + c y, b x + d y).
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
     def apply(self, stored: np.ndarray, upright: np.ndarray) -> None:

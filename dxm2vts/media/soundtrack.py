@@ -34,14 +34,14 @@ def source_track(output: OutputContainer, source: MediaInfo, lossless: bool) -> 
     zero = source.first_frame_time - source.sound_lead
     with open_input(source.path) as container:
         stream = sound_stream(container)
-        if stream is None or stream.time_base is None:
+        if stream is None or not stream.time_base:
             return
-        name = stream.codec_context.codec.canonical_name
+        name = stream.cctx.codec.canonical_name
         # AVI and transport streams frame their packets in ways that other containers do not take, or restart the clock.
         portable = container.format.name.split(",")[0] in ("mov", "matroska")
         if name not in _COPIED[output.format.name] or not portable:
             blocks = samples_of(container, stream, zero)
-            yield from _encoded(output, blocks, stream.sample_rate, stream.channels, lossless, Fraction(0))
+            yield from _encoded(output, blocks, stream.cctx.sample_rate, stream.cctx.channels, lossless, Fraction(0))
             return
         copy = output.add_stream_from_template(stream)
         yield None
@@ -77,11 +77,11 @@ def _encoded(
     rates = av.Codec(name, "w").audio_rates or [rate]
     stream = output.add_stream(name, rate=min((r for r in rates if r >= rate), default=max(rates)))
     assert isinstance(stream, av.AudioStream)
-    stream.layout = layout_of(channels := min(channels, _MOST_CHANNELS))
-    stream.codec_context.thread_count = 1  # Also that of the encoder's own resampler, which outlives the file.
+    stream.cctx.layout = layout_of(channels := min(channels, _MOST_CHANNELS))
+    stream.cctx.thread_count = 1  # Also that of the encoder's own resampler, which outlives the file.
     if not lossless:
-        stream.bit_rate = _BITS_A_SAMPLE * channels * max(stream.rate, 24_000)
-        stream.options = dict(_AAC_OPTIONS) if name == "aac" else {}
+        stream.cctx.bit_rate = _BITS_A_SAMPLE * channels * max(stream.cctx.rate, 24_000)
+        stream.cctx.options = dict(_AAC_OPTIONS) if name == "aac" else {}
     yield None
     position = round(start * rate)
     for block in blocks:

@@ -67,7 +67,7 @@ def scan(info: MediaInfo) -> Timeline:
 def _scan_packets(info: MediaInfo) -> Timeline | None:
     with open_input(info.path) as container:
         stream = picture_stream(info.path, container)
-        codec = stream.codec_context.codec
+        codec = stream.cctx.codec
         if not stores_display_times(stream) or not (codec.intra_only or codec.canonical_name in _ONE_FRAME_A_PACKET):
             return None
         if codec.canonical_name == "h264" and info.interlaced:  # Its two fields may be a packet each.
@@ -103,7 +103,7 @@ def _scan_frames(info: MediaInfo) -> Timeline:
             ticks.append(stamp[0])
             length = stamp[1]
         # A GIF or APNG frame is drawn over the ones before, whatever its flag says.
-        tidy &= stream.codec_context.name not in ("gif", "apng")
+        tidy &= stream.cctx.name not in ("gif", "apng")
     return Timeline(np.array([*ticks, ticks[-1] + length]), origin, np.array(keyframes if tidy else [0]))
 
 

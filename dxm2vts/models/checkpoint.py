@@ -1,4 +1,4 @@
-"""Where the backbone's weights are: in a folder that the user names, or in the Hugging Face cache. It needs no torch."""
+"""Where the backbone's weights are: in a folder that the user names, or in the hub's cache. It needs no torch."""
 
 import hashlib
 import logging

@@ -1,4 +1,4 @@
-"""The keyer's two small networks: coarse alpha for every cell, and exact alpha for blocks of pixels near the outline."""
+"""The keyer's two small networks: coarse alpha for every cell, and exact alpha for blocks near the outline."""
 
 from itertools import pairwise
 

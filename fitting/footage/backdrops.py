@@ -153,7 +153,7 @@ def add_gear(rng: Generator, picture: Planes, scenes: Sequence[Planes]) -> None:
         canvas = np.maximum(canvas, 255 * polygon(size, oval((x, y), (radius, 1.5 * radius), rng.normal())))
     else:  # a poster, a board or a chair's back
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * height * rng.uniform(0.04, 0.25, 2)
-        canvas = 255 * polygon(size, corners + (x, y))
+        canvas = 255 * polygon(size, corners + np.array([x, y]))
         if rng.random() < 0.5:
             canvas = 255 * np.clip(12 * blurred(canvas / 255, height / 40) - 5.5, 0, 1)
         colour = part_of(rng, scenes, size) if kind == 4 else any_colour(rng)

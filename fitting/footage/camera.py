@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dxm2vts.demo.paint import clouds
+from dxm2vts.ops.luma import BLUE, GREEN, RED
 from fitting.footage.brushes import Planes, between, blurred, rgb, warped
 
 
@@ -26,7 +27,8 @@ class Camera:
     spill: float
     spill_reach: float
     spill_sides: Planes
-    blur: float  # in pixels
+    blur: float  # in pixels, like the chroma's own
+    chroma_blur: float
     sharpening: float
     noise: float
 
@@ -46,6 +48,7 @@ class Camera:
             spill_reach=between(rng, 0.004, 0.025),
             spill_sides=np.maximum(1 + rng.uniform(0, 0.5) * clouds(rng, (4, 4), (32, 32)), 0),
             blur=sometimes(0.4, between(rng, 0.4, 1.5)),
+            chroma_blur=sometimes(0.3, between(rng, 0.8, 2.4)),
             sharpening=sometimes(0.3, between(rng, 0.2, 1.2)),
             noise=between(rng, 0.001, 0.014) * (3 if rng.random() < 0.04 else 1),
         )
@@ -64,6 +67,9 @@ class Camera:
         rim = (1 - blurred(alpha, self.spill_reach * size[0])) * cv2.resize(self.spill_sides, size[::-1])
         clean = person[:3] + ((1 - alpha) * light) * backdrop
         picture = clean + (self.spill * rim * alpha) * (colour - colour.mean())
+        if self.chroma_blur:
+            grey = np.tensordot(np.float32([RED, GREEN, BLUE]), picture, 1)
+            picture = grey + np.stack([blurred(plane - grey, self.chroma_blur) for plane in picture])
         if self.sharpening:
             grey = picture.mean(0)
             picture += self.sharpening * (grey - blurred(grey, 1.2))
@@ -83,14 +89,14 @@ def recorded(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:
     file = io.BytesIO()
     with av.open(file, "w", "nut") as container:
         stream = container.add_stream(codec, rate=25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = "yuvj420p" if codec == "mjpeg" else "yuv420p", 1
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.pix_fmt, stream.cctx.thread_count = "yuvj420p" if codec == "mjpeg" else "yuv420p", 1
         step = str(round(between(rng, 2, 7)))
         crf = {"crf": str(round(between(rng, 15, 29))), "preset": "veryfast"}
-        stream.options = crf if codec == "libx264" else {"qmin": step, "qmax": step}
+        stream.cctx.options = crf if codec == "libx264" else {"qmin": step, "qmax": step}
         for frame in frames:
             picture = av.VideoFrame.from_ndarray(frame, format="rgb24")
-            container.mux(stream.encode(picture.reformat(format=stream.pix_fmt, threads=1)))
+            container.mux(stream.encode(picture.reformat(format=stream.cctx.pix_fmt, threads=1)))
         container.mux(stream.encode())
     file.seek(0)
     with av.open(file) as container:

@@ -53,7 +53,7 @@ def with_body(rng: Generator, bust: Planes, rows: int, backdrop: Planes) -> Plan
     legs, shoes = np.zeros((2, *size), np.uint8)
     for side in (-1, 1):
         ankle = np.array([middle + side * waist * rng.uniform(0.3, 1.4), feet])
-        knee = ((middle + side * waist / 2, hips) + ankle) / 2 + rng.normal(0, waist / 8, 2)
+        knee = (np.array([middle + side * waist / 2, hips]) + ankle) / 2 + rng.normal(0, waist / 8, 2)
         stroke(legs, [(middle + side * waist / 2, hips), knee], 0.95 * waist)
         stroke(legs, [knee, ankle], 0.7 * waist)
         stroke(shoes, [ankle, ankle + waist * np.array([side * rng.uniform(0, 0.7), 0.3])], 0.55 * waist)

@@ -102,7 +102,7 @@ def test_framing_keeps_the_person_and_does_not_stretch(tmp_path, shape, aspect, 
     alpha = torch.from_numpy(disc[None].astype(np.uint8) * 255)
 
     def tag(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        stream.cctx.sample_aspect_ratio = Fraction(aspect)
 
     encode(tmp_path / "a.mp4", alpha[:, None].expand(1, 3, -1, -1).numpy(), setup=tag)
     Matte(alpha).save(tmp_path / "a.dxm")

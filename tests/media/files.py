@@ -35,8 +35,8 @@ def encode(
     with av.open(f"file:{path}", "w", container_options=muxer or {}) as output:
         time_base = 1 / Fraction(rate) if pts is None else Fraction(1, 1000)
         stream = output.add_stream(codec, Fraction(rate), options, time_base=time_base)
-        stream.height, stream.width = frames.shape[2:]
-        stream.pix_fmt, stream.thread_count = layout, 1
+        stream.cctx.height, stream.cctx.width = frames.shape[2:]
+        stream.cctx.pix_fmt, stream.cctx.thread_count = layout, 1
         if setup:
             setup(stream)
         if sound:

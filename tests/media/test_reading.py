@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -92,7 +94,7 @@ def test_rotated_video_arrives_upright_and_is_not_turned_twice(tmp_path, degrees
 
     def tag(stream):
         stream.set_display_rotation(degrees, hflip=mirrored)
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        stream.cctx.sample_aspect_ratio = Fraction(4, 3)
 
     video = media.Video(encode(tmp_path / "phone.mp4", stored, setup=tag))
     upright = np.rot90(stored, degrees // 90, (2, 3))[..., :: -1 if mirrored else 1]
@@ -187,3 +189,17 @@ def test_agrees_with_ffmpeg_on_ordinary_files(shared_data):
         if video.info.width * video.info.height < 500_000:
             listing = ffmpeg("-i", path, "-an", "-sn", "-vsync", "0", "-f", "framecrc", "-").splitlines()
             assert len(video) == sum(not line.startswith(b"#") for line in listing), path.name
+
+
+def test_rates_and_clocks_are_plain_fractions(tmp_path):
+    info = media.probe(encode(tmp_path / "clip.mp4", numbered(3)))
+    assert {type(ratio) for ratio in (info.rate, info.aspect, info.time_base, info.first_frame_time)} == {Fraction}
+
+
+def test_tags_that_are_not_utf_8_are_read_past_in_silence(tmp_path):
+    path = tmp_path / "tagged.mkv"
+    ffmpeg("-i", encode(tmp_path / "clip.mp4", numbered(3)), "-c", "copy", "-metadata:s", "title=cafX", path)
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    code = "import sys, dxm2vts.media as media; print(media.probe(sys.argv[1]).frames)"
+    run = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("3\n", "")

@@ -89,7 +89,7 @@ def test_a_background_with_wide_pixels_is_not_stretched(tmp_path):
     picture = cv2.ellipse(np.zeros((200, 200, 3), np.uint8), (100, 100), (20, 40), 0, 0, 360, (255,) * 3, -1)
     with av.open(str(tmp_path / "wide.mp4"), "w") as file:
         stream = file.add_stream("libx264", 25, width=200, height=200)
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
         file.mux([*stream.encode(av.VideoFrame.from_ndarray(picture)), *stream.encode()])
     pool = BackgroundPool(tmp_path)
     frame = pool.frames(draw("clean", 0, "clip", (200, 240), backgrounds=pool), [0])

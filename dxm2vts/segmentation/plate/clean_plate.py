@@ -50,7 +50,7 @@ def plainness(features: Tensor, weight: Tensor) -> Tensor:
 
 
 def stored(plate: Tensor, axes: Tensor, grid: Grid, size: Sequence[int]) -> Tensor:
-    """A plate at half resolution as a `Backdrop` keeps it: RGB over the whole frame, too coarse to show a silhouette."""
+    """A halved plate as a `Backdrop` keeps it: RGB over the whole frame, too coarse to show a silhouette."""
     colours = (torch.linalg.inv_ex(axes).inverse @ on_axes(plate).flatten(2)).unflatten(2, plate.shape[2:])
     bottom, right = (
         side - start - cells * grid.cell for side, start, cells in zip(size, grid[:2], grid.shape, strict=True)

@@ -72,7 +72,8 @@ class Constraints:
             return None
         added, removed = added | _slivers(~look.kept, added), removed | _slivers(look.kept, removed)
         planes = np.stack([*look.picture.transpose(2, 0, 1), added.astype(np.float32) - removed])
-        return cls(*upload(planes[None], device).split([3, 1], 1), _cut(look, removed))
+        picture, verdict = upload(planes[None], device).split([3, 1], 1)
+        return cls(picture, verdict, _cut(look, removed))
 
     def applied(self, logits: Tensor, small: Tensor) -> Tensor:
         """The person's `logits` (N, 1, ...), overruled where the thumbnails `small` still look as they did."""
@@ -155,5 +156,5 @@ def _cut(look: FirstLook, removed: Mask) -> float:
     left, area = look.kept & ~removed, 0
     for piece in (pieces == index for index in range(1, count)):
         if (border := left[grown(piece) & ~piece]).any():
-            area += np.count_nonzero(piece if border.mean() > limit.HINT_ENCLOSED else piece & look.surely_person)
+            area += int((piece if border.mean() > limit.HINT_ENCLOSED else piece & look.surely_person).sum())
     return area / removed.size

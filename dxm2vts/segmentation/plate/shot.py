@@ -98,7 +98,7 @@ class Shot:
         return gain, ((probed - expected).abs() < limit.SAME_NOISE + drift * expected).all(1).float().mean(1)
 
     def _probed(self, thumbnails: Tensor) -> Tensor:
-        count, _, rows, columns = thumbnails.shape
+        columns = thumbnails.shape[3]
         corners = self._probes // (columns // 4) * 4 * columns + self._probes % (columns // 4) * 4
         cells = torch.cat([corners + step * (columns + 1) for step in range(4)])
         return thumbnails[:, :3].flatten(2)[..., cells].unflatten(2, (4, -1)).mean(2) + _DARK
