@@ -11,15 +11,16 @@ from dxm2vts.ops.cpu import in_parallel, serial
 Result = TypeVar("Result")
 
 
-def in_batches(work: Callable[[slice], Result], frames: Tensor, length: int) -> list[Result]:
-    """`work` on each `length` of `frames` in turn, or on all at once where they lie on a GPU.
+def in_batches(work: Callable[[slice], Result], count: int, length: int, like: Tensor) -> list[Result]:
+    """`work` on `range(count)` in batches of at most `length`, or all at once if `like` lies on a GPU.
 
     A batch has one thread to itself. For small operations that scales better than torch's own threads, and their
     number cannot change the result.
     """
-    if cuda.uses_cuda(frames):
-        return [work(slice(0, len(frames)))]
-    batches = [slice(start, min(start + length, len(frames))) for start in range(0, len(frames), length)]
+    if cuda.uses_cuda(like):
+        return [work(slice(0, count))]
+    parts = min(count, 2 * cuda.blocks(count, 2 * length))  # An even number, since cores come in pairs.
+    batches = [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
     results: dict[int, Result] = {}
 
     def some(first: int, stop: int) -> None:

@@ -21,6 +21,11 @@ class Grid(NamedTuple):
         return cls(top, left, height, width, min(max(2, round(math.sqrt(height * width) / _CELLS_A_SIDE)), 256))
 
     @property
+    def picture(self) -> tuple[slice, slice]:
+        """Its rows and columns in the frame."""
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns, in whole fours. Cells that lie past the picture repeat the last one."""
         return -(-self.height // (4 * self.cell)) * 4, -(-self.width // (4 * self.cell)) * 4

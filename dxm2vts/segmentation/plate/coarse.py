@@ -20,10 +20,10 @@ class Coarse:
     measures: Tensor  # (N, fields of `confidence.Measures`)
 
 
-def coarse(shot: Shot, first: int, thumbnails: Tensor, gain: Tensor, constraints: Constraints | None) -> Coarse:
-    """For consecutive frames of `shot`, from number `first`."""
+def coarse(shot: Shot, numbers: list[int], thumbnails: Tensor, gain: Tensor, constraints: Constraints | None) -> Coarse:
+    """For the frames of `shot` that have these rising `numbers`."""
     features = shot.features(thumbnails, gain)
-    prior, change = shot.carry(first, halved(features))
+    prior, change = shot.carry(numbers, halved(features))
     inputs = contrast(features, shot.plate), evidence.cues(prior, change, shot.half_plate, shot.knows_people)
     network, dtype = loading.matting(thumbnails.device)[0], precision(thumbnails.device)
     logits, risk, context = network(*(part.to(dtype, memory_format=torch.channels_last) for part in inputs))

@@ -27,6 +27,12 @@ class Measures(NamedTuple):
     dispute: np.ndarray  # where it contradicts the prior on cells that the prior saw as they are, in the worst place
     novelty: np.ndarray  # where it contradicts the prior at all, which may only mean that the person has moved
 
+    @classmethod
+    def between(cls, rows: dict[int, np.ndarray], count: int) -> Self:
+        """For `count` frames, from the `measure` of those that were keyed."""
+        keyed = sorted(rows)
+        return cls(*(np.interp(range(count), keyed, column) for column in np.stack([rows[n] for n in keyed], 1)))
+
 
 def measure(alpha: Tensor, risk: Tensor, prior: Tensor, change: Tensor) -> Tensor:
     """(N, fields of `Measures`), on the device."""
@@ -80,11 +86,12 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 
 
-def trust_in_mask(person: Tensor, alpha: Tensor) -> Trust:
-    """For another method's mask, given at one pixel of each cell: how little it contradicts the sure cells."""
-    high, low = (F.max_pool2d(sign * alpha, 2 * limit.MASK_SLACK + 1, 1, limit.MASK_SLACK) for sign in (1, -1))
-    inside = slice(None), 0, slice(person.shape[1]), slice(person.shape[2])
-    wrong = torch.where(person, high[inside] < limit.SURE_ALPHA, -low[inside] > 1 - limit.SURE_ALPHA)
+def trust_in_mask(theirs: Tensor, ours: Tensor) -> Trust:
+    """How little another method's mask contradicts our alpha, away from its outline. Both have a pixel of each cell."""
+    person, backdrop = (
+        F.max_pool2d(side.float(), 2 * limit.MASK_SLACK + 1, 1, limit.MASK_SLACK) for side in (ours > 8, ours < 247)
+    )
+    wrong = torch.where(theirs > 127, person, backdrop) == 0
     return {Doubt.MISFIT: _falling(wrong.float().mean((1, 2)).cpu().numpy(), limit.MISFIT)}
 
 

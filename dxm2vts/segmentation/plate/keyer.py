@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +18,8 @@ from dxm2vts.ops.planar import empty, planar
 from dxm2vts.ops.steady import steady
 from dxm2vts.ops.thumbnails import thumbnails
 from dxm2vts.segmentation.hints import Hints
-from dxm2vts.segmentation.plate import confidence
+from dxm2vts.segmentation.plate import confidence, inbetweens
+from dxm2vts.segmentation.plate import thresholds as limit
 from dxm2vts.segmentation.plate.clean_plate import stored
 from dxm2vts.segmentation.plate.coarse import Coarse, coarse
 from dxm2vts.segmentation.plate.colour_prior import colour_prior
@@ -27,18 +30,15 @@ from dxm2vts.segmentation.plate.refining import maps_of, refine
 from dxm2vts.segmentation.plate.shot import Shot
 from dxm2vts.segmentation.plate.strips import picture_grid
 
-_BATCH_CELLS = 260_000  # of a CPU's batch: enough to outweigh Python, and few enough to stay in the cache
+_BATCH_CELLS = 160_000  # of a CPU's batch: enough to outweigh Python, and few enough to stay in the cache
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """The frames of a window that lie in one shot."""
+class Stretch(NamedTuple):
+    """What is known of the frames of a window that lie in one shot."""
 
-    frames: slice
-    shot: Shot
-    gain: Tensor  # (N, 3)
-    batches: dict[int, Coarse]  # by their first frame in the stretch
     trust: confidence.Trust
+    plate: Tensor  # as a `Backdrop` keeps it
+    gain: Tensor  # (N, 3)
 
 
 @contextmanager
@@ -62,17 +62,9 @@ class Keyer:
 
     def key(self, frames: Tensor) -> Matte:
         with _plainly(frames.device):
-            frames = planar(frames)
-            alpha = empty((len(frames), *frames.shape[2:]), frames)
-            if self._grid[2:4] != frames.shape[2:]:
-                alpha.zero_()
-            trusts, plates, gains = [], [], []
-            for stretch in self._stretches(frames):
-                self._refine(stretch, frames[stretch.frames], alpha[stretch.frames])
-                trusts.append(stretch.trust)
-                plates.append(stored(stretch.shot.half_plate, stretch.shot.axes, self._grid, frames.shape[2:]))
-                gains.append(stretch.gain)
+            alpha, stretches = self._keyed(planar(frames))
             steady(alpha)
+            trusts, plates, gains = zip(*stretches, strict=True)
             scene = torch.cat([torch.full((len(gain),), index, dtype=torch.int32) for index, gain in enumerate(gains)])
             backdrop = Backdrop(torch.cat(plates), upload(scene, frames.device), torch.cat(gains))
             method = "auto" if self._knows_people else "plate"
@@ -81,11 +73,11 @@ class Keyer:
     def assess(self, frames: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
         """Each frame's confidence and doubt, for another method's mask."""
         with _plainly(frames.device):
-            top, left, height, width, cell = self._grid
-            person, trusts = alpha[:, top : top + height : cell, left : left + width : cell] > 127, []
-            for stretch in self._stretches(planar(frames)):
-                ours = torch.cat([batch.alpha for batch in stretch.batches.values()])
-                trusts.append(stretch.trust | confidence.trust_in_mask(person[stretch.frames], ours))
+            ours, stretches = self._keyed(planar(frames))
+            cells = slice(None), *(slice(side.start, side.stop, self._grid.cell) for side in self._grid.picture)
+            lengths = [len(stretch.gain) for stretch in stretches]
+            pairs = zip(stretches, alpha[cells].split(lengths), ours[cells].split(lengths), strict=True)
+            trusts = [stretch.trust | confidence.trust_in_mask(theirs, own) for stretch, theirs, own in pairs]
             return confidence.verdicts(trusts, frames.device)
 
     def _begin(self, first: Tensor, hints: Hints) -> None:
@@ -98,40 +90,77 @@ class Keyer:
         if photo is not None and not self._shot.photographed:
             raise InputError("hints: the photo of the empty backdrop does not match the first frame")
         if hints.person or hints.backdrop or hints.colours or hints.mask is not None:
-            unhinted = coarse(self._shot, 0, small, self._shot.exposures(small), None).alpha
+            unhinted = coarse(self._shot, [0], small, self._shot.exposures(small), None).alpha
             look = FirstLook.of(small, unhinted, prior if self._knows_people else None)
             self._constraints = Constraints.read(hints, look, self._grid, size, first.device)
             self._shot = Shot(0, small, self._constrained(prior, small), self._knows_people, self._photo)
 
-    def _stretches(self, frames: Tensor) -> Iterator[Stretch]:
-        small, start = thumbnails(frames, self._grid), 0
+    def _keyed(self, frames: Tensor) -> tuple[Tensor, list[Stretch]]:
+        alpha = empty((len(frames), *frames.shape[2:]), frames)
+        if self._grid[2:4] != frames.shape[2:]:
+            alpha.zero_()
+        small, start, stretches = thumbnails(frames, self._grid), 0, []
         while start < len(frames):
             if not len(gain := self._shot.exposures(small[start:])):
                 first = slice(start, start + 1)
                 prior = self._ask(frames[first], small[first])
                 self._shot = Shot(self._done, small[first], prior, self._knows_people, self._photo)
                 gain = self._shot.exposures(small[start:])
-            some = slice(start, start := start + len(gain))
-            self._shot.forget_before(self._done)
-            yield Stretch(some, self._shot, gain, *self._settle(frames[some], small[some], gain))
+            shot, some = self._shot, slice(start, start := start + len(gain))
+            shot.forget_before(self._done)
+            while (measures := self._attempt(frames[some], small[some], gain, alpha[some])) is None:
+                pass
+            trust = confidence.trust_in(measures, shot, self._constraints.cut if self._constraints else 0)
+            stretches.append(Stretch(trust, stored(shot.half_plate, shot.axes, self._grid, frames.shape[2:]), gain))
             self._done += len(gain)
+        return alpha, stretches
 
-    def _settle(self, frames: Tensor, small: Tensor, gain: Tensor) -> tuple[dict[int, Coarse], confidence.Trust]:
-        """Coarse alpha, with the prior asked about more frames for as long as some need it."""
-        shot, first = self._shot, self._done
+    def _attempt(self, frames: Tensor, small: Tensor, gain: Tensor, alpha: Tensor) -> confidence.Measures | None:
+        """Key a stretch into `alpha`, ever more densely. None if it took more keyframes, and so must be begun again."""
+        asked = [keyframe.number - self._done for keyframe in self._shot.keyframes]
+        ends = sorted({0, len(frames) - 1, *(number for number in asked if number > 0)})
+        gaps, calm, rows = list(pairwise(ends)), [], dict[int, np.ndarray]()
+        for stride in limit.STRIDES:
+            chosen = sorted({*ends, *(number for gap in gaps for number in range(*gap, stride))} - set(rows))
+            if not chosen:
+                continue
+            batches = self._coarse(chosen, small, gain)
+            rows.update(zip(chosen, torch.cat([part.measures for part in batches.values()]).cpu().numpy(), strict=True))
+            measures = confidence.Measures.between(rows, len(frames))
+            if self._knows_people and (more := more_keyframes(asked, measures)):
+                pixels, cells, gains = _picked(more, frames, small, gain)
+                numbers = [self._done + number for number in more]
+                self._shot.add(numbers, self._shot.features(cells, gains), self._ask(pixels, cells))
+                return None
+            self._refine(chosen, batches, frames, gain, alpha)
+            untried = [(a, b) for a, b in pairwise(sorted(rows)) if b > a + 1 and (a, b) not in calm]
+            gaps = inbetweens.restless(untried, alpha, small, self._grid)
+            calm += [gap for gap in untried if gap not in gaps]
+        inbetweens.interpolate(calm, alpha)
+        return measures
+
+    def _coarse(self, chosen: list[int], small: Tensor, gain: Tensor) -> dict[int, Coarse]:
+        """In batches, by the place in `chosen` at which each starts."""
 
         def batch(some: slice) -> tuple[int, Coarse]:
-            return some.start, coarse(shot, first + some.start, small[some], gain[some], self._constraints)
+            numbers = [self._done + number for number in chosen[some]]
+            cells, gains = _picked(chosen[some], small, gain)
+            return some.start, coarse(self._shot, numbers, cells, gains, self._constraints)
 
-        while True:
-            batches = dict(in_batches(batch, small, self._batch))
-            measures = confidence.Measures(*torch.cat([part.measures for part in batches.values()]).cpu().numpy().T)
-            asked = [keyframe.number - first for keyframe in shot.keyframes]
-            if not (self._knows_people and (more := more_keyframes(asked, measures))):
-                return batches, confidence.trust_in(measures, shot, self._constraints.cut if self._constraints else 0)
-            picked = upload(torch.tensor(more), frames.device)
-            priors = self._ask(frames[picked], small[picked])
-            shot.add([first + index for index in more], shot.features(small[picked], gain[picked]), priors)
+        return dict(in_batches(batch, len(chosen), self._batch, small))
+
+    def _refine(
+        self, chosen: list[int], batches: dict[int, Coarse], frames: Tensor, gain: Tensor, alpha: Tensor
+    ) -> None:
+        def batch(some: slice) -> None:
+            found, (pixels, gains) = batches[some.start], _picked(chosen[some], frames, gain)
+            maps = maps_of(
+                found.alpha, found.context, self._shot.frame_axes(gains), self._shot.half_plate, self._grid.cell
+            )
+            for number, picture in zip(chosen[some], refine(pixels, self._grid, maps), strict=True):
+                alpha[number][self._grid.picture] = picture
+
+        in_batches(batch, len(chosen), self._batch, frames)
 
     def _ask(self, frames: Tensor, small: Tensor) -> Tensor:
         return self._constrained(person_prior(frames, self._grid) if self._knows_people else colour_prior(small), small)
@@ -141,12 +170,7 @@ class Keyer:
             return prior
         return torch.cat([self._constraints.applied(prior[:, :1], small), prior[:, 1:]], 1)
 
-    def _refine(self, stretch: Stretch, frames: Tensor, alpha: Tensor) -> None:
-        plate, axes = stretch.shot.half_plate, stretch.shot.frame_axes(stretch.gain)
 
-        def batch(some: slice) -> None:
-            found = stretch.batches[some.start]
-            maps = maps_of(found.alpha, found.context, axes[some], plate, self._grid.cell)
-            refine(frames[some], self._grid, maps, alpha[some])
-
-        in_batches(batch, frames, self._batch)
+def _picked(numbers: list[int], *tensors: Tensor) -> list[Tensor]:
+    places = upload(torch.tensor(numbers), tensors[0].device)
+    return [tensor.index_select(0, places) for tensor in tensors]

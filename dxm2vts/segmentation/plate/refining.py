@@ -23,8 +23,8 @@ def maps_of(alpha: Tensor, context: Tensor, axes: Tensor, plate: Tensor, cell: i
     return Maps(*(part.contiguous() for part in parts))
 
 
-def refine(frames: Tensor, grid: Grid, maps: Maps, out: Tensor) -> None:
-    """Write the alpha of `frames` (N, 3, H, W) into the picture's part of `out`. It waits for the device once."""
+def refine(frames: Tensor, grid: Grid, maps: Maps) -> Tensor:
+    """The alpha of the picture in `frames` (N, 3, H, W), without its strips. It waits for the device once."""
     off_centre = maps.alpha - 0.5
     # A row of a block is one word, which makes filling and pasting four times less work.
     words = (off_centre > 0).int().neg_()[:, :, None].repeat(1, 1, BLOCK, 1)
@@ -36,5 +36,4 @@ def refine(frames: Tensor, grid: Grid, maps: Maps, out: Tensor) -> None:
         alpha = torch.cat([refiner(block_rows(frames, grid, maps, some)) for some in parts])[: len(unknown)]
         levels = alpha.mul_(255).add_(0.5).clamp_(0, 255).int().byte()
         words[unknown[:, 0], unknown[:, 1], :, unknown[:, 2]] = levels.view(torch.int32)
-    picture = words.flatten(1, 2).view(torch.uint8)[:, : grid.height, : grid.width]
-    out[:, grid.top : grid.top + grid.height, grid.left : grid.left + grid.width] = picture
+    return words.flatten(1, 2).view(torch.uint8)[:, : grid.height, : grid.width]

@@ -1,5 +1,6 @@
 """A stretch of frames with one backdrop and one view of it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from dxm2vts.segmentation.plate import thresholds as limit
 from dxm2vts.segmentation.plate.clean_plate import fit_plate, surely_backdrop
 from dxm2vts.segmentation.plate.evidence import carried
-from dxm2vts.segmentation.plate.features import halved, key_axes, light_and_hue
+from dxm2vts.segmentation.plate.features import constant, halved, key_axes, light_and_hue
 
 _PROBES = 256
 _DARK = 4.0  # levels added before dividing: a channel that is nearly dark says nothing of its gain
@@ -74,18 +75,15 @@ class Shot:
         while len(self.keyframes) > 1 and self.keyframes[1].number <= number:
             del self.keyframes[0]
 
-    def carry(self, first: int, features: Tensor) -> tuple[Tensor, Tensor]:
-        """`evidence.carried` for consecutive frames from number `first`, each from the keyframes either side of it."""
-        parts, stop = [], first + len(features)
-        for before, after in zip(self.keyframes, [*self.keyframes[1:], None], strict=True):
-            frames = range(max(first, before.number), min(stop, after.number) if after else stop)
-            if frames:
-                gone = torch.arange(frames.start, frames.stop, device=features.device) - before.number
-                sides = [(before, gone)]
-                if after:
-                    sides = [(before, after.number - before.number - gone), (after, gone)]
-                some = features[frames.start - first : frames.stop - first]
-                parts.append(carried(some, [(side.halved, side.prior, nearness) for side, nearness in sides]))
+    def carry(self, numbers: list[int], features: Tensor) -> tuple[Tensor, Tensor]:
+        """`evidence.carried` for the frames of rising `numbers`, each from the keyframes either side of it."""
+        parts, starts = [], [bisect_left(numbers, keyframe.number) for keyframe in self.keyframes]
+        spans = zip(self.keyframes, [*self.keyframes[1:], None], starts, [*starts[1:], len(numbers)], strict=True)
+        for before, after, start, stop in spans:
+            if start < stop:
+                gone = constant(features, *(number - before.number for number in numbers[start:stop]))
+                sides = [(before, after.number - before.number - gone), (after, gone)] if after else [(before, gone)]
+                parts.append(carried(features[start:stop], [(side.halved, side.prior, near) for side, near in sides]))
         prior, change = (torch.cat(column) if len(parts) > 1 else column[0] for column in zip(*parts, strict=True))
         return prior, change
 

@@ -21,6 +21,12 @@ ASK_RISK = 0.0001  # area that the coarse network expects to have wrong
 ASK_NOVELTY = 0.01  # area in which it contradicts the prior
 ASK_EVERY = 250  # frames, after which the prior is asked in any case
 
+# Inbetweens.
+STRIDES = (9, 3, 1)  # frames between those that are keyed, tried in turn
+JUMP = 96  # levels of alpha by which a pixel changes where the outline moves by more than its own width
+MOVED = 0.5  # such pixels from end to end of a gap, in lengths of the picture's side
+UNEXPLAINED = 0.001  # area outside the person that does not look the same as a cross-fade of the gap's ends
+
 SURE_ALPHA = 0.025  # A block whose coarse alpha is this near to 0 or 1 is not refined.
 SURE_PRIOR = 2.0  # as a logit
 UNCHANGED = 1.0  # summed contrast with a keyframe, under which the prior saw a pair as it is
