@@ -80,7 +80,7 @@ def test_it_is_asked_again_when_the_person_walks_off_before_their_own_colour(ask
 def test_keyframes_go_where_frames_are_worse_off_than_those_beside_them():
     def more(asked, risk):
         zeros = np.zeros(len(risk))
-        return more_keyframes(asked, Measures(zeros, np.array(risk, float), zeros, zeros))
+        return more_keyframes(asked, Measures(zeros, zeros, np.array(risk, float), zeros, zeros))
 
     assert more([0], [0, 0, 0]) == more([0], [1, 1, 1]) == []
     assert more([0], [0, 1, 1, 1, 0]) == [3]

@@ -23,6 +23,7 @@ class Measures(NamedTuple):
     """Of each frame, as shares of the picture."""
 
     person: np.ndarray
+    footing: np.ndarray  # the person's share of the lower edge
     risk: np.ndarray  # the area that the network expects to have wrong, in the worst place
     dispute: np.ndarray  # where it contradicts the prior on cells that the prior saw as they are, in the worst place
     novelty: np.ndarray  # where it contradicts the prior at all, which may only mean that the person has moved
@@ -39,7 +40,9 @@ def measure(alpha: Tensor, risk: Tensor, prior: Tensor, change: Tensor) -> Tenso
     cover, person = halved(alpha), prior[:, :1]
     against = ((0.5 - cover).sign_() * person).sub_(limit.SURE_PRIOR).sign_().relu_()
     unchanged = (limit.UNCHANGED - change[:, :3].sum(1, keepdim=True)).sign_().relu_()
-    return torch.stack([cover.mean((1, 2, 3)), _worst(risk), _worst(against * unchanged), against.mean((1, 2, 3))], 1)
+    everywhere, footing = (1, 2, 3), cover[:, :, -limit.PRIOR_SLACK - 1 :]
+    extents = cover.mean(everywhere), footing.mean(everywhere)
+    return torch.stack([*extents, _worst(risk), _worst(against * unchanged), against.mean(everywhere)], 1)
 
 
 def _worst(wrong: Tensor) -> Tensor:
@@ -82,7 +85,10 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     }
     # An empty frame is no fault in a clip, so a frame counts as one only if nothing suggests a lost person.
     empty = (measures.person < limit.NOBODY) & (np.min(np.broadcast_arrays(*trust.values()), 0) >= TRUSTED)
-    provable = shot.knows_people or shot.photographed or setting.is_screen
+    # Colour cannot tell a whole body from a head whose shirt is lost.
+    provable = (
+        shot.knows_people | shot.photographed | setting.is_screen & (measures.footing > limit.FOOTING * measures.person)
+    )
     return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 
 

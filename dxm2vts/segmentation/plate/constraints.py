@@ -29,15 +29,20 @@ class FirstLook:
     """The first frame, keyed without hints."""
 
     picture: Floats  # (h, w, 3), in levels
-    kept: Mask
+    alpha: Floats
     surely_person: Mask  # says the person prior, if it was asked
     surely_backdrop: Mask
+    faces: Mask
 
     @classmethod
     def of(cls, thumbnail: Tensor, alpha: Tensor, prior: Tensor | None) -> Self:
-        picture, kept = halved(thumbnail)[0, :3].permute(1, 2, 0).cpu().numpy(), halved(alpha)[0, 0].cpu().numpy() > 0.5
-        person = np.zeros(kept.shape) if prior is None else prior[0, 0].cpu().numpy()
-        return cls(picture, kept, person > limit.SURE_PRIOR, person < -limit.SURE_PRIOR)
+        picture, cover = halved(thumbnail)[0, :3].permute(1, 2, 0).cpu().numpy(), halved(alpha)[0, 0].cpu().numpy()
+        person, face = np.zeros((2, *cover.shape)) if prior is None else prior[0].cpu().numpy()
+        return cls(picture, cover, person > limit.SURE_PRIOR, person < -limit.SURE_PRIOR, face > 0)
+
+    @property
+    def kept(self) -> Mask:
+        return self.alpha > 0.5
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,12 @@ class Constraints:
         """None if they change nothing. `size` is the frame's height and width."""
         on_person, on_backdrop = (_cells_at(points, grid, size) for points in (hints.person, hints.backdrop))
         rim = surround(*look.kept.shape) > 0
-        added = _patches(
-            look.picture, on_person, ~look.kept, look.surely_backdrop, on_backdrop | rim & ~grown(on_person, 4)
-        )
+        outside = on_backdrop | _of_usual_hue(look.picture, rim) & ~grown(on_person, 2 * limit.PRIOR_SLACK)
+        added = _patches(look.picture, on_person, ~look.kept, look.surely_backdrop, outside)
+        # A garment that was only partly kept is made opaque, but for the outline, whose softness is right.
+        inner = shrunk(grown(look.kept | added), limit.PRIOR_SLACK + 1)
+        garments = grown(_patches(look.picture, on_person, inner, look.surely_backdrop, on_backdrop)) & inner
+        added |= joined(garments, look.alpha < limit.HINT_OPAQUE)
         removed = _patches(look.picture, on_backdrop, look.kept, look.surely_person, on_person | added)
         for colour in hints.colours:
             alike = np.abs(look.picture - colour).max(-1) < limit.HINT_COLOUR
@@ -65,7 +73,7 @@ class Constraints:
             slack = max(1, round(limit.HINT_MASK_SLACK * np.sqrt(inside.size)))
             core = shrunk(inside, slack)
             # A rough mask fills small gaps by accident, so it restores only large pieces.
-            added |= _large(core & ~look.kept) & ~on_backdrop
+            added |= _large(core & (look.alpha < limit.HINT_OPAQUE)) & ~on_backdrop
             removed |= _crept(look.picture, look.kept & ~grown(inside, slack), core | look.surely_person, 2 * slack)
         removed &= ~added & ~on_person
         if not (added.any() or removed.any()):
@@ -126,6 +134,12 @@ def _patches(picture: Floats, points: Mask, side: Mask, rightly: Mask, avoid: Ma
     return patches
 
 
+def _of_usual_hue(picture: Floats, cells: Mask) -> Mask:
+    """Of `cells`, those that are like most of them, light aside: the backdrop, and not a thing held before it."""
+    hues = picture * (128 / (picture.mean(-1, keepdims=True) + 1))
+    return cells & (np.abs(hues - np.median(hues[cells], axis=0)).max(-1) < 2 * limit.HINT_COLOUR)
+
+
 def _crept(picture: Floats, cells: Mask, avoid: Mask, steps: int) -> Mask:
     """`cells`, continued through neighbours of the same colour, which stops them at the person's outline."""
     same_below, same_right = (np.abs(np.diff(picture, axis=axis)).max(-1) < limit.SAME_NOISE for axis in (0, 1))
@@ -151,10 +165,14 @@ def _slivers(side: Mask, patches: Mask) -> Mask:
 
 
 def _cut(look: FirstLook, removed: Mask) -> float:
-    """A piece is cut from the person if it touches what is left, and the prior vouches for it or they surround it."""
+    """A piece is cut from the person if it touches what is left, and the prior vouches for it or they surround it.
+
+    One with a whole face of its own, while another stays, is somebody else.
+    """
     count, pieces = parts_of(removed)
     left, area = look.kept & ~removed, 0
     for piece in (pieces == index for index in range(1, count)):
-        if (border := left[grown(piece) & ~piece]).any():
+        company = (joined(look.faces, piece) <= piece).all() and 0 < (look.faces & piece).sum() < look.faces.sum()
+        if (border := left[grown(piece) & ~piece]).any() and not company:
             area += int((piece if border.mean() > limit.HINT_ENCLOSED else piece & look.surely_person).sum())
     return area / removed.size

@@ -168,7 +168,10 @@ class Keyer:
     def _constrained(self, prior: Tensor, small: Tensor) -> Tensor:
         if self._constraints is None:
             return prior
-        return torch.cat([self._constraints.applied(prior[:, :1], small), prior[:, 1:]], 1)
+        person, face = prior.split(1, 1)
+        hinted = self._constraints.applied(person, small)
+        # Where it already agrees, a step in its logits would only pass for an edge.
+        return torch.cat([torch.where(hinted * person > 0, person, hinted), face], 1)
 
 
 def _picked(numbers: list[int], *tensors: Tensor) -> list[Tensor]:

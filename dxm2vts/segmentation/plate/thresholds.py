@@ -36,7 +36,7 @@ PATCH = 12  # pairs a side of the worst place
 RISK = (0.0005, 0.002, 0.006)  # area in that place
 RISK_BY_COLOUR = (0.0005, 0.002, 0.006)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
-CLUTTER = (0.1, 0.2, 0.4)  # share of the backdrop that is unlike its surroundings
+CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
 BACKDROP = (0.08, 0.03, 0)  # area in view
 NOBODY = 0.002  # area of person
 MASK_SLACK = 3  # cells by which the mask of `paper` or `threshold` may miss the outline
@@ -52,11 +52,13 @@ COMPANY = 0.1  # the least share of the largest body that another has
 SCREEN_SATURATION = 0.2
 SCREEN_CHROMA = 14  # levels between the largest channel and the least
 SCREEN_HUES = (50, 330)  # degrees: all but those of skin and hair
-UNPROVEN = 0.4  # the confidence before any other backdrop
+FOOTING = 0.3  # the person's least share of the lower edge, over their share of the picture
+UNPROVEN = 0.4  # the confidence before any other backdrop, or with less footing
 
 # Hints.
 HINT_PATCH = (16, 10, 6, 3, 1)  # levels from a point's colour, tried in turn
 HINT_COLOUR = 20  # levels
+HINT_OPAQUE = 0.97  # alpha above which the inside of the person needs no mending
 HINT_MASK_SLACK = 0.05  # of the picture's side
 HINT_PIECE = 0.005  # the least area that a rough mask gives back to the person
 HINT_ENCLOSED = 0.7  # the share of a removed piece's border at which the person surrounds it
