@@ -1,6 +1,6 @@
 """Run every CUDA test and the GPU benchmarks, and write the results to a file.
 
-python benchmarks/gpu_check.py              on a GPU; needs torch, CuPy, Numba, OpenCV, pytest and docs/gpu.md's two
+python benchmarks/gpu_check.py              on a GPU; docs/gpu.md lists what it needs
 python benchmarks/gpu_check.py --rehearse   the same steps on the host shim, at a tiny size and with no timings
 """
 

@@ -72,8 +72,12 @@ def verified(folder: Path | None = None) -> Path:
 @cache
 def _fetched_once() -> Path | str:
     """The file or why there is none, so that a hub that is down costs one wait."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's layout is documented, and importing the hub's client takes as long as keying a clip.
+    cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, FILE)
     try:
-        return download()
+        return cached if cached.is_file() else download()
     except NoModel as error:
         return str(error)
 

@@ -1,18 +1,25 @@
 """How CPU kernels are compiled and spread over threads."""
 
+import ctypes
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import numba
 import torch
-from threadpoolctl import ThreadpoolController
 
 # Reordered sums would let results depend on the processor's vector width, so "reassoc" is left out.
 _FAST_MATH = {"nnan", "ninf", "nsz", "arcp", "contract"}
+_this_thread = threading.local()
+# These hold for the calling thread alone, where torch's own setting also holds for threads that start later.
+_set_openmp_threads, _set_mkl_threads = (
+    getattr(ctypes.CDLL(torch._C.__file__), name, int)  # Not every build of torch has them.
+    for name in ("omp_set_num_threads", "MKL_Set_Num_Threads_Local")
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -37,22 +44,24 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
-
-
 @contextmanager
 def serial() -> Iterator[None]:
     """Keep `in_parallel` and torch's operations on this thread, for callers that already fill every core."""
-    # OpenMP's limit is each thread's own, where torch's setting would also hold for threads that start later.
-    with _openmp().limit(limits=1) if torch.get_num_threads() > 1 else nullcontext():
+    before, threads = getattr(_this_thread, "serial", False), torch.get_num_threads()
+    _this_thread.serial = True
+    _set_openmp_threads(1)
+    mkl_threads = _set_mkl_threads(1)
+    try:
         yield
+    finally:
+        _this_thread.serial = before
+        _set_openmp_threads(threads)
+        _set_mkl_threads(mkl_threads)
 
 
 def in_parallel(work: Callable[[int, int], object], count: int) -> None:
     """Call `work(start, stop)` on disjoint ranges that cover `range(count)`, on as many threads as torch uses."""
-    threads = max(1, min(count, torch.get_num_threads()))
+    threads = 1 if getattr(_this_thread, "serial", False) else max(1, min(count, torch.get_num_threads()))
 
     if threads == 1:
         work(0, count)

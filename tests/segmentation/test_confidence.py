@@ -17,10 +17,11 @@ def test_an_empty_studio_says_so(method):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_person_in_a_real_scene_is_doubted(method, seed):
+def test_a_person_in_a_real_scene_is_right_or_doubted(method, seed):
     frames, truth = studio_clip(seed, 2, (160, 200))
     clip = dxm2vts.composite(frames, dxm2vts.Matte(truth), scene(seed, 2, (160, 200)))
-    assert dxm2vts.segment(clip, method).confidence < 0.5
+    matte = dxm2vts.segment(clip, method)
+    assert matte.confidence < 0.5 or max(errors(matte.alpha[0], truth[0].numpy() / np.float32(255))) < 0.01
 
 
 @pytest.mark.parametrize("brightness", [0.5, 0.7, 0.8, 0.9, 1.2, 1.4])

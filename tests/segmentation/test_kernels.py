@@ -1,10 +1,13 @@
 """The keyer's kernels, against their formulas in plain torch."""
 
+import re
+
 import pytest
 import torch
 import torch.nn.functional as F
 
 from dxm2vts.ops.blocks import Maps, block_rows
+from dxm2vts.ops.cpu import serial
 from dxm2vts.ops.grid import Grid
 from dxm2vts.ops.steady import steady
 from dxm2vts.ops.thumbnails import thumbnails
@@ -64,3 +67,17 @@ def test_steadying_equals_its_formula(backend, shape):
     found = alpha.to(backend, copy=True)
     steady(found)
     assert (found.cpu() - expected).abs().max() < 0.6
+
+
+def test_serial_holds_every_library_of_torch_to_this_thread_and_lets_go():
+    def limits():
+        return set(re.findall(r"(?:omp|mkl)_get_max_threads\(\) : (\d+)", torch.__config__.parallel_info()))
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        with serial():
+            assert limits() == {"1"}
+        assert limits() == {"3"}
+    finally:
+        torch.set_num_threads(before)

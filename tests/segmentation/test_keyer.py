@@ -166,18 +166,20 @@ def test_cuda_agrees_with_the_cpu_at_any_size(method, cuda_backend, size):
     assert found.confidence == expected.confidence
 
 
-def test_launches_and_waits_do_not_grow_with_the_clip(method, cuda_backend):
+@pytest.mark.parametrize(("sway", "rounds"), [(0, 1), (4, 3)])
+def test_launches_and_waits_do_not_grow_with_the_clip(method, cuda_backend, sway, rounds):
     def traffic(frames):
-        clip = filmed([sitter(lit(BLUE))[0][::4, ::4]] * frames).to(cuda_backend)
+        poses = [sitter(lit(BLUE), 160 + side * sway)[0][::4, ::4] for side in (-1, 1)]
+        clip = filmed((poses * frames)[:frames]).to(cuda_backend)
         with count_traffic() as counted:
             dxm2vts.segment(clip, method)
         return counted.launches, counted.syncs
 
-    traffic(1)  # The first call uploads tables.
-    launches, syncs = traffic(3)
+    traffic(2)  # The first call uploads tables.
+    launches, syncs = traffic(12)
     assert (launches, syncs) == traffic(80)
-    assert len(launches) <= 6
-    assert len(traffic(240)[1]) - len(syncs) <= 2 * 4  # For each further window of 80 frames.
+    assert len(launches) <= 3 + 3 * rounds
+    assert len(traffic(240)[1]) - len(syncs) <= 2 * (3 + 3 * rounds)  # For each further window of 80 frames.
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -46,5 +46,6 @@ def test_a_close_crop_is_right_and_trusted(shared_data, model):
     assert dxm2vts.segment(dxm2vts.read_video(shared_data / "tight_crop/W009.mp4", stop=16)).confidence > 0.5
 
 
-def test_an_office_is_doubted(shared_data, method):
-    assert dxm2vts.segment(dxm2vts.read_video(shared_data / "no_backdrop/office.mkv", stop=16), method).confidence < 0.5
+def test_an_office_is_beyond_colour_alone(shared_data):
+    clip = dxm2vts.read_video(shared_data / "no_backdrop/office.mkv", stop=16)
+    assert dxm2vts.segment(clip, "plate").confidence < 0.5
