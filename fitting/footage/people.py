@@ -88,10 +88,10 @@ def placed(rng: Generator, cutout: Cutout, size: Size, backdrop: Planes) -> Plan
     if cutout.stands:
         tall = between(rng, 0.6, 2.2)
         bottom = max(tall + rng.uniform(0.02, 0.1), rng.uniform(0.85, 1))
-    elif framing < 0.2:
-        tall = rng.uniform(1.2, 2)
-        bottom = max(1.06, tall - rng.uniform(0, 0.45))
-    elif framing < 0.8:
+    elif framing < 0.26:
+        tall = between(rng, 1.2, 3.2)
+        bottom = max(1.06, tall * rng.uniform(0.72, 1))
+    elif framing < 0.82:
         tall, bottom = rng.uniform(0.7, 1.15), 1.06
     else:
         tall = rng.uniform(0.2, 0.6)

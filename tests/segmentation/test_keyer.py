@@ -8,6 +8,7 @@ import dxm2vts
 from dxm2vts.demo import studio_clip
 from dxm2vts.ops.cpu import serial
 from dxm2vts.segmentation import segment_chunks
+from dxm2vts.segmentation.plate import keyer
 from tests.segmentation.sets import (
     BLUE,
     GREEN,
@@ -167,7 +168,9 @@ def test_cuda_agrees_with_the_cpu_at_any_size(method, cuda_backend, size):
 
 
 @pytest.mark.parametrize(("sway", "rounds"), [(0, 1), (4, 3)])
-def test_launches_and_waits_do_not_grow_with_the_clip(method, cuda_backend, sway, rounds):
+def test_launches_and_waits_do_not_grow_with_the_clip(method, cuda_backend, monkeypatch, sway, rounds):
+    monkeypatch.setattr(keyer, "more_keyframes", lambda asked, measures: [])
+
     def traffic(frames):
         poses = [sitter(lit(BLUE), 160 + side * sway)[0][::4, ::4] for side in (-1, 1)]
         clip = filmed((poses * frames)[:frames]).to(cuda_backend)

@@ -32,9 +32,7 @@ def fit_plate(features: Tensor, weight: Tensor, photo: Tensor | None = None) -> 
     observed = (halved(halved(features)) * weight).sum(0, keepdim=True) / seen
     weight = weight.amax(0, keepdim=True)
     trusted = weight * plainness(observed, weight) ** 4 + 1e-12
-    trend = _trend(observed, trusted)
-    plate = trend + _filled(observed - trend, trusted)
-    return F.interpolate(plate, features.shape[2:], mode="bilinear")
+    return F.interpolate(_filled(observed, trusted), features.shape[2:], mode="bilinear")
 
 
 def plainness(features: Tensor, weight: Tensor) -> Tensor:
@@ -57,22 +55,6 @@ def stored(plate: Tensor, axes: Tensor, grid: Grid, size: Sequence[int]) -> Tens
     )
     strips = [round(pixels / (2 * grid.cell)) for pixels in (grid.left, right, grid.top, bottom)]
     return F.adaptive_avg_pool2d(F.pad(colours, strips, "replicate"), _STORED_SIDE).round_().clamp_(0, 255).byte()
-
-
-def _trend(values: Tensor, weight: Tensor) -> Tensor:
-    """The quadratic surface of least weighted squares, which carries the light's falloff on behind the person."""
-    y, x = torch.meshgrid(
-        [torch.linspace(-1, 1, side, dtype=values.dtype, device=values.device) for side in values.shape[2:]],
-        indexing="ij",
-    )
-    terms = torch.stack([x, y, x * x, x * y, y * y]).flatten(1)
-    share = (weight / weight.sum()).flatten()
-    terms = terms - (terms @ share)[:, None]
-    mean = values[0].flatten(1) @ share
-    # The ridge keeps the surface level where the weights leave it free.
-    normal = (terms * share) @ terms.T + 3e-3 * torch.eye(len(terms), dtype=values.dtype, device=values.device)
-    slopes = torch.linalg.solve_ex(normal, (terms * share) @ (values[0].flatten(1).T - mean)).result
-    return (slopes.T @ terms + mean[:, None]).view_as(values)
 
 
 def _filled(values: Tensor, weight: Tensor) -> Tensor:
