@@ -48,7 +48,7 @@ def film(
     sway, pictures, truths = rng.choice([0.01, 0.01, 0.1]) * width, [], []
     for phase in rng.uniform(0, 6) + 0.25 * np.arange(frames):
         shift = (width - layer.shape[2]) / 2 + sway * np.sin(phase), 1.02 * height - layer.shape[1]
-        picture, truth, _ = camera.shoot(rng, warped(layer, np.column_stack([np.eye(2), shift]), size), backdrop, 1)
+        picture, truth = camera.shoot(rng, warped(layer, np.column_stack([np.eye(2), shift]), size), backdrop, 1)
         pictures.append(picture)
         truths.append(truth[:4])
     return torch.from_numpy(np.stack(recorded(rng, pictures))).permute(0, 3, 1, 2), 255 * torch.tensor(np.stack(truths))

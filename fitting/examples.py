@@ -1,6 +1,5 @@
 """Takes, turned into what the keyer's networks read and what they should answer."""
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -10,7 +9,6 @@ from torch import Tensor
 from dxm2vts.demo.paint import clouds
 from dxm2vts.models.backbone import Backbone
 from dxm2vts.models.person import STEPS, PersonHead, patch_features
-from dxm2vts.ops.blend import DESPILL
 from dxm2vts.ops.blocks import AT_CONTEXT, AT_SCALES, BLOCK, CONTEXT, SPAN, block_rows
 from dxm2vts.ops.grid import Grid
 from dxm2vts.ops.thumbnails import thumbnails
@@ -48,7 +46,7 @@ def for_matting(rng: Generator, stock: Stock, grid: Grid, backbone: Backbone, he
         scenery=0.6 if photographed else 0.04 if knows_people else 0.02,
         screen=screen,
     )
-    alpha = _despilling(filmed.alpha, filmed.tint)
+    alpha = filmed.alpha
     small, half = thumbnails(filmed.frames, grid), [side // 2 for side in grid.shape]
     truth = F.avg_pool2d(alpha[:, None], grid.cell)
     if knows_people:
@@ -86,13 +84,6 @@ def for_matting(rng: Generator, stock: Stock, grid: Grid, backbone: Backbone, he
         "alpha": _bytes(truth),
         "cell": torch.tensor([grid.cell] * 2),
     }
-
-
-def _despilling(alpha: Tensor, tint: Tensor) -> Tensor:
-    """Compositing leaves opaque pixels alone, so a tinted rim is made just clear enough for it to take the tint."""
-    reach = alpha.shape[1] // 130 + 1
-    rim = torch.from_numpy(np.stack([cv2.erode(plane, np.ones((2 * reach + 1,) * 2)) for plane in alpha.numpy()])) < 0.5
-    return torch.minimum(alpha, 1 - rim * (1.6 * (tint - 0.03)).clamp(0, 0.45) / (DESPILL + 1))
 
 
 def _packed(maps: Tensor) -> Tensor:

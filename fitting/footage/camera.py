@@ -53,8 +53,8 @@ class Camera:
             noise=between(rng, 0.001, 0.014) * (3 if rng.random() < 0.04 else 1),
         )
 
-    def shoot(self, rng: Generator, person: Planes, backdrop: Planes, gain: float) -> tuple[np.ndarray, Planes, Planes]:
-        """uint8 (H, W, 3); the person's layer as the lens leaves it; and the picture with no spill or noise."""
+    def shoot(self, rng: Generator, person: Planes, backdrop: Planes, gain: float) -> tuple[np.ndarray, Planes]:
+        """uint8 (H, W, 3), and the person's layer as the lens leaves it."""
         size = person.shape[1:]
         if self.blur:
             person = np.stack([blurred(plane, self.blur) for plane in person])
@@ -65,8 +65,8 @@ class Camera:
         if self.bounce:
             light = light ** (1 + self.bounce * (1 - colour / max(colour.max(), 1e-3)))
         rim = (1 - blurred(alpha, self.spill_reach * size[0])) * cv2.resize(self.spill_sides, size[::-1])
-        clean = person[:3] + ((1 - alpha) * light) * backdrop
-        picture = clean + (self.spill * rim * alpha) * (colour - colour.mean())
+        picture = person[:3] + ((1 - alpha) * light) * backdrop
+        picture += (self.spill * rim * alpha) * (colour - colour.mean())
         if self.chroma_blur:
             grey = np.tensordot(np.float32([RED, GREEN, BLUE]), picture, 1)
             picture = grey + np.stack([blurred(plane - grey, self.chroma_blur) for plane in picture])
@@ -74,11 +74,7 @@ class Camera:
             grey = picture.mean(0)
             picture += self.sharpening * (grey - blurred(grey, 1.2))
         picture = gain * picture + self.noise * rng.standard_normal(picture.shape, np.float32)
-        return (
-            cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in np.maximum(picture, 0)]),
-            person,
-            gain * clean,
-        )
+        return cv2.merge([cv2.convertScaleAbs(plane, alpha=255) for plane in np.maximum(picture, 0)]), person
 
 
 def recorded(rng: Generator, frames: list[np.ndarray]) -> list[np.ndarray]:

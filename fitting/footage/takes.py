@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from fitting.footage import backdrops, figures, people
-from fitting.footage.brushes import Planes, Size, between, blurred, resized, warped
+from fitting.footage.brushes import Planes, Size, between, resized, warped
 from fitting.footage.camera import Camera, recorded
 
 
@@ -26,7 +26,6 @@ class Stock:
 class Take:
     frames: Tensor  # uint8 (T, 3, H, W)
     alpha: Tensor  # float32 (T, H, W)
-    tint: Tensor  # float32 (T, H, W): how much of the backdrop's chroma the light and the codec left on the person
     face: Tensor | None  # float32 (T, H, W), if every face is marked
     empty: Tensor  # uint8 (3, H, W): the studio with nobody in it
 
@@ -41,7 +40,7 @@ def take(
         colour = backdrops.like(rng, person)
     studio = _studio(rng, stock, size, colour, scenery)
     arms = [arm for _ in range(rng.choice(3, p=[0.68, 0.12, 0.2])) if (arm := figures.arm(rng, person, colour))]
-    camera, pictures, layers, cleans = Camera.draw(rng), [], [], []
+    camera, pictures, layers = Camera.draw(rng), [], []
     for index in range(frames):
         sway = size[0] * between(rng, 0.002, 0.07) if index else 0
         layer = person
@@ -52,27 +51,15 @@ def take(
         pose[:, 2] += rng.normal(0, (sway, sway / 4))
         pan = np.column_stack([np.eye(2), rng.normal(0, sway, 2) * (rng.random() < 0.08)])
         layer, behind = warped(layer, pose, size, cv2.BORDER_REPLICATE), warped(studio, pan, size, cv2.BORDER_REFLECT)
-        picture, layer, clean = camera.shoot(rng, layer, behind, 1 + index * rng.normal(0, 0.03))
+        picture, layer = camera.shoot(rng, layer, behind, 1 + index * rng.normal(0, 0.03))
         pictures.append(picture)
         layers.append(layer[3:])
-        cleans.append(clean)
     # Either frame may be the one that the codec stores whole.
     order = int(rng.choice([-1, 1]))
     clip = torch.from_numpy(np.stack(recorded(rng, pictures[::order])[::order])).permute(0, 3, 1, 2).contiguous()
     alpha, face = torch.from_numpy(np.stack(layers, 1)).clamp(0, 1)
     empty = torch.from_numpy(studio).mul(255).round().clamp(0, 255).byte()
-    return Take(
-        clip, alpha, _tint(clip / 255, torch.from_numpy(np.stack(cleans)), studio), face if face_known else None, empty
-    )
-
-
-def _tint(frames: Tensor, clean: Tensor, studio: Planes) -> Tensor:
-    """No more than they have in all, since that is the most that compositing takes away."""
-    chroma = torch.from_numpy(studio[:, ::8, ::8].mean((1, 2)))
-    chroma = chroma - chroma.mean()
-    along = chroma / (chroma @ chroma + 0.005)
-    found, true = (torch.einsum("tchw,c->thw", pictures, along) for pictures in (frames, clean))
-    return torch.from_numpy(np.stack([blurred(plane, 0.8) for plane in (found - true.relu()).numpy()]))
+    return Take(clip, alpha, face if face_known else None, empty)
 
 
 def _studio(rng: Generator, stock: Stock, size: Size, colour: Planes, scenery: float) -> Planes:

@@ -32,6 +32,10 @@ def test_a_shirt_of_the_backdrops_hue_is_kept_or_doubted(method, brightness):
     assert brightness != 0.5 or matte.confidence > 0.5
 
 
+def test_colour_alone_does_not_vouch_for_a_head_that_floats():
+    assert dxm2vts.segment(filmed([over(lit(BLUE), oval(160, 110, 42, 62), SKIN)]), "plate").confidence < 0.5
+
+
 def test_black_frames_before_a_clip_are_empty_and_no_fault(method):
     picture = sitter(lit(BLUE))[0]
     matte = dxm2vts.segment(filmed([picture * 0] * 2 + [picture] * 2), method)

@@ -1,5 +1,6 @@
 """`auto` and `plate`, on studios whose true alpha is known."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -56,6 +57,20 @@ def test_no_rim_of_the_backdrops_colour(method, backend, colour, channel, level)
     assert excess.clamp(min=0).mean() < 2
 
 
+def test_a_tinted_rim_loses_its_tint_and_a_coat_of_the_screens_hue_keeps_its_own(method, backend):
+    def rim(shirt, spill):
+        picture, truth = sitter(lit(GREEN), shirt=shirt)
+        inside = cv2.distanceTransform((truth == 1).view("u1"), cv2.DIST_L2, 5)
+        picture[..., 1] += spill * (truth == 1) * np.clip(1 - inside / 8, 0, 1)
+        clip = filmed([picture]).to(backend)
+        result = dxm2vts.composite(clip, dxm2vts.segment(clip, method), torch.full_like(clip[0], 128)).cpu().float()
+        red, green, _ = result[0, :, 180:][:, (inside[180:] > 2) & (inside[180:] < 5)].mean(1)
+        return green - red
+
+    assert rim((150, 150, 150), 50) < 10  # of 28
+    assert rim((20, 70, 60), 0) > 45  # of 50
+
+
 def test_the_outline_neither_shimmers_nor_lingers(method):
     (still, truth), (moved, moved_truth) = sitter(lit(GREEN)), sitter(lit(GREEN), x=180)
     alpha = dxm2vts.segment(filmed([still] * 30 + [moved], noise=3), method).alpha
@@ -85,6 +100,13 @@ def test_blanking_strips_a_backdrops_end_and_a_gap_are_not_the_person(method):
     clip[..., :6] = clip[..., -6:] = 0
     for alpha, truth in zip(dxm2vts.segment(clip, method).alpha, truths, strict=True):
         assert_clean(alpha, truth, 0.004)
+
+
+def test_the_wall_below_the_backdrops_end_is_not_the_person(method):
+    backdrop = lit(BLUE)
+    backdrop[-20:] = (170, 170, 150)
+    picture, truth = sitter(backdrop)
+    assert_clean(dxm2vts.segment(filmed([picture]), method).alpha[0], truth, 0.01)
 
 
 def test_exposure_may_halve_and_the_backdrop_change(method):
@@ -182,7 +204,7 @@ def test_launches_and_waits_do_not_grow_with_the_clip(method, cuda_backend, monk
     launches, syncs = traffic(12)
     assert (launches, syncs) == traffic(80)
     assert len(launches) <= 3 + 3 * rounds
-    assert len(traffic(240)[1]) - len(syncs) <= 2 * (3 + 3 * rounds)  # For each further window of 80 frames.
+    assert len(traffic(240)[1]) - len(syncs) <= 2 * (3 + 4 * rounds)  # For each further window of 80 frames.
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -18,7 +18,9 @@ def colour_prior(thumbnails: Tensor) -> Tensor:
     features = halved(light_and_hue(thumbnails, key_axes(top_row)[None]))
     pictures = features[:, :3].permute(0, 2, 3, 1).cpu().contiguous().numpy()
     backdrops = [_backdrop(picture) for picture in pictures]
-    person = np.array([np.select([backdrop, _bodies(~backdrop)], [_BACKDROP, _BODY], _STRAY) for backdrop in backdrops])
+    person = np.array(
+        [np.select([backdrop, _bodies(_off_ledges(~backdrop))], [_BACKDROP, _BODY], _STRAY) for backdrop in backdrops]
+    )
     return upload(np.stack([person, np.full_like(person, _NO_FACE)], 1).astype(np.float32), thumbnails.device)
 
 
@@ -52,6 +54,16 @@ def _bodies(rest: Mask) -> Mask:
     areas = np.bincount(parts.ravel(), minlength=count)
     areas[0] = 0
     return grown((areas > limit.COMPANY * areas.max())[parts], 2 * limit.LIMB)
+
+
+def _off_ledges(rest: Mask) -> Mask:
+    """Less a table or a skirting, where it shows beside the person."""
+    rows, columns = rest.shape
+    heights = rest[::-1].cumprod(0).sum(0)
+    spans = np.lib.stride_tricks.sliding_window_view(heights, max(2, round(limit.LEDGE_WIDTH * columns)))
+    level = (np.ptp(spans, axis=1) <= 1) & (spans.min(1) > 0) & (spans.max(1) < limit.LEDGE_HEIGHT * rows)
+    top = spans[level].max(initial=0)
+    return rest & ~((heights <= top) & (np.arange(rows)[:, None] >= rows - top))
 
 
 def _smooth(steps: np.ndarray, place: Floats, bounds: tuple[float, float]) -> Mask:

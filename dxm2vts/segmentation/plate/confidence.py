@@ -1,6 +1,5 @@
 """How far a frame's matte can be trusted."""
 
-import colorsys
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -52,32 +51,15 @@ def _worst(wrong: Tensor) -> Tensor:
     return sums.amax((1, 2, 3)) * (4 * side / wrong[0].numel())
 
 
-class Setting(NamedTuple):
-    """Of a shot's backdrop."""
-
-    clutter: float  # the share of it that is unlike its surroundings
-    red: float
-    green: float
-    blue: float
-
-    @classmethod
-    def of(cls, shot: Shot) -> Self:
-        clutter = 1 - (plainness(halved(halved(shot.seen)), shot.clear) * shot.clear).sum() / shot.clear.sum()
-        return cls(*torch.cat([clutter[None], shot.colour]).tolist())
-
-    @property
-    def is_screen(self) -> bool:
-        """Whether its colour is one that skin, hair and plain clothes do not have."""
-        hue, saturation, value = colorsys.rgb_to_hsv(self.red, self.green, self.blue)
-        vivid = saturation > limit.SCREEN_SATURATION and saturation * value > limit.SCREEN_CHROMA
-        return vivid and limit.SCREEN_HUES[0] < 360 * hue < limit.SCREEN_HUES[1]
+def clutter(shot: Shot) -> float:
+    """The share of the backdrop that is unlike its surroundings."""
+    return 1 - float((plainness(halved(halved(shot.seen)), shot.clear) * shot.clear).sum() / shot.clear.sum())
 
 
 def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     """`cut` is the share of the picture that hints took out of the person."""
-    setting = Setting.of(shot)
     trust = {
-        Doubt.NO_BACKDROP: _falling(0 if shot.photographed else setting.clutter, limit.CLUTTER),
+        Doubt.NO_BACKDROP: _falling(0 if shot.photographed else clutter(shot), limit.CLUTTER),
         Doubt.HINT: _falling(cut, limit.HINT_CUT),
         Doubt.DISPUTED: _falling(measures.dispute * shot.knows_people, limit.DISPUTE),
         Doubt.LOW_CONTRAST: _falling(measures.risk, limit.RISK if shot.knows_people else limit.RISK_BY_COLOUR),
@@ -87,7 +69,7 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     empty = (measures.person < limit.NOBODY) & (np.min(np.broadcast_arrays(*trust.values()), 0) >= TRUSTED)
     # Colour cannot tell a whole body from a head whose shirt is lost.
     provable = (
-        shot.knows_people | shot.photographed | setting.is_screen & (measures.footing > limit.FOOTING * measures.person)
+        shot.knows_people | shot.photographed | shot.is_screen & (measures.footing > limit.FOOTING * measures.person)
     )
     return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 

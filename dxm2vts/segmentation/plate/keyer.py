@@ -28,6 +28,7 @@ from dxm2vts.segmentation.plate.keyframes import more_keyframes
 from dxm2vts.segmentation.plate.prior import person_prior
 from dxm2vts.segmentation.plate.refining import maps_of, refine
 from dxm2vts.segmentation.plate.shot import Shot
+from dxm2vts.segmentation.plate.spill import soften_rim
 from dxm2vts.segmentation.plate.strips import picture_grid
 
 _BATCH_CELLS = 160_000  # of a CPU's batch: enough to outweigh Python, and few enough to stay in the cache
@@ -157,7 +158,10 @@ class Keyer:
             maps = maps_of(
                 found.alpha, found.context, self._shot.frame_axes(gains), self._shot.half_plate, self._grid.cell
             )
-            for number, picture in zip(chosen[some], refine(pixels, self._grid, maps), strict=True):
+            refined = refine(pixels, self._grid, maps)
+            if self._shot.is_screen:
+                soften_rim(pixels[..., *self._grid.picture], refined, self._shot.colour)
+            for number, picture in zip(chosen[some], refined, strict=True):
                 alpha[number][self._grid.picture] = picture
 
         in_batches(batch, len(chosen), self._batch, frames)

@@ -1,5 +1,6 @@
 """A stretch of frames with one backdrop and one view of it."""
 
+import colorsys
 from bisect import bisect_left
 from dataclasses import dataclass
 
@@ -25,6 +26,13 @@ class Keyframe:
     prior: Tensor  # (1, 2, h/2, w/2): the logits of person and of face
 
 
+def _is_screen(red: float, green: float, blue: float) -> bool:
+    """Whether a backdrop's colour is one that skin, hair and plain clothes do not have."""
+    hue, saturation, value = colorsys.rgb_to_hsv(red, green, blue)
+    vivid = saturation > limit.SCREEN_SATURATION and saturation * value > limit.SCREEN_CHROMA
+    return vivid and limit.SCREEN_HUES[0] < 360 * hue < limit.SCREEN_HUES[1]
+
+
 class Shot:
     """Its frames differ in exposure, and in where the person is. They share a clean plate."""
 
@@ -32,7 +40,7 @@ class Shot:
         """Begins with frame `number`, of `thumbnail` (1, 4, h, w). `photo` is the empty backdrop's thumbnail."""
         weight, coarse = surely_backdrop(prior[:, :1]).flatten(), halved(halved(thumbnail[:, :3])).flatten(2)
         self.knows_people, self.colour = knows_people, coarse[0] @ weight / weight.sum()
-        self.axes = key_axes(self.colour)
+        self.axes, self.is_screen = key_axes(self.colour), _is_screen(*self.colour.tolist())
         # Probes are spread over the backdrop in proportion to how sure it is.
         shares = (torch.arange(_PROBES, dtype=weight.dtype, device=weight.device) + 0.5) / _PROBES
         self._probes = torch.searchsorted(weight.cumsum(0) / weight.sum(), shares).clamp_(max=len(weight) - 1)

@@ -28,13 +28,17 @@ MOVED = 0.5  # such pixels from end to end of a gap, in lengths of the picture's
 UNEXPLAINED = 0.001  # area outside the person that does not look the same as a cross-fade of the gap's ends
 
 SURE_ALPHA = 0.025  # A block whose coarse alpha is this near to 0 or 1 is not refined.
+RIM, RIM_PIXELS = 0.03, 10  # how far a screen's colour reaches inside the outline: of the picture's side, and at most
+RIM_TINT = (0.02, 0.5)  # of the screen's chroma: what is left there as noise, and the most that is taken
+INSIDE = (6.0, 10.0)  # the prior's logits over which a print or a strap is ever more surely no gap
+INSIDE_ODDS = 5.0  # the logit that this adds
 SURE_PRIOR = 2.0  # as a logit
 UNCHANGED = 1.0  # summed contrast with a keyframe, under which the prior saw a pair as it is
 
 # Confidence.
 PATCH = 12  # pairs a side of the worst place
 RISK = (0.0005, 0.002, 0.006)  # area in that place
-RISK_BY_COLOUR = (0.0005, 0.002, 0.006)
+RISK_BY_COLOUR = (0.001, 0.004, 0.01)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
 CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
 BACKDROP = (0.08, 0.03, 0)  # area in view
@@ -48,6 +52,7 @@ SMOOTH_LIGHT, SMOOTH_HUE = (0.04, 0.11), (0.02, 0.06)
 FRAMING_PAIRS = 2  # of the top and sides, that another region must line to be more of the backdrop
 SAME_LIGHT, SAME_HUE = 0.4, 0.12  # and its distance from some part of the first
 LIMB = 2  # pairs: what is thinner than twice this is no body, unless it is this near to one
+LEDGE_WIDTH, LEDGE_HEIGHT = 1 / 8, 1 / 5  # of the picture: a low, level edge is a table or the backdrop's end
 COMPANY = 0.1  # the least share of the largest body that another has
 SCREEN_SATURATION = 0.2
 SCREEN_CHROMA = 14  # levels between the largest channel and the least
