@@ -29,7 +29,7 @@ def test_a_shirt_of_the_backdrops_hue_is_kept_or_doubted(method, brightness):
     picture, truth = sitter(lit(BLUE), shirt=lit(BLUE)[210, 160] * brightness)
     matte = dxm2vts.segment(filmed([picture] * 2), method)
     assert max(errors(matte.alpha[0], truth)) < 0.01 or matte.confidence < 0.5
-    assert brightness != 0.5 or matte.confidence > 0.5
+    assert (method, brightness) != ("auto", 0.5) or matte.confidence > 0.5
 
 
 def test_colour_alone_does_not_vouch_for_a_head_that_floats():

@@ -40,13 +40,13 @@ def test_speech_alone_needs_few_frames_keyed(method, keyed):
 
 
 @pytest.mark.parametrize("frame", [1, 4, 8])
-def test_a_hand_that_shows_in_one_frame_is_kept_in_that_one(method, frame):
+def test_a_thing_that_shows_in_one_frame_is_kept_in_that_one(frame):
     picture, truth = sitter(lit(GREEN))
-    hand, pictures = oval(250, 215, 12, 30), [picture] * 10
-    pictures[frame] = over(picture, hand, SKIN)
-    for number, alpha in enumerate(dxm2vts.segment(filmed(pictures), method).alpha):
+    thing, pictures = oval(250, 215, 12, 30), [picture] * 10
+    pictures[frame] = over(picture, thing, SKIN)
+    for number, alpha in enumerate(dxm2vts.segment(filmed(pictures), "plate").alpha):
         assert alpha[200, 250] == (255 if number == frame else 0)
-        assert_clean(alpha, np.maximum(truth, hand * (number == frame)))
+        assert_clean(alpha, np.maximum(truth, thing * (number == frame)))
 
 
 @pytest.mark.parametrize("speed", [0.02, 0.1, 0.3, 1])

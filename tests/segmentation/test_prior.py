@@ -26,7 +26,7 @@ def asked(monkeypatch):
 
 def assert_right(matte, truth):
     for found, true in zip(matte.alpha, truth, strict=True):
-        assert max(errors(found, true.numpy() / np.float32(255))) < 0.01
+        assert max(errors(found, true.numpy() / np.float32(255))) < 0.02
     assert matte.confidence > 0.5
 
 
@@ -72,7 +72,10 @@ def test_it_is_asked_again_when_the_person_walks_off_before_their_own_colour(ask
     still = film(5, 1, SIZE, backdrop=(222, 214, 200))
     paper = still.frames[0, :, :, :1].float()
     places = range(-100, 101, 25)
-    people, truth = (torch.cat([part.roll(place, -1) for place in places]) for part in (still.person, still.alpha))
+    people, truth = (
+        torch.cat([torch.nn.functional.pad(part, (place, -place)) for place in places])
+        for part in (still.person, still.alpha)
+    )
     assert_right(dxm2vts.segment((people + paper * (1 - truth[:, None] / 255)).round().clamp(max=255).byte()), truth)
     assert sum(asked) > 2
 

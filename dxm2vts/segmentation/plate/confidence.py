@@ -58,11 +58,13 @@ def clutter(shot: Shot) -> float:
 
 def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     """`cut` is the share of the picture that hints took out of the person."""
+    by_colour = limit.RISK_BY_COLOUR, limit.CLUTTER_BY_COLOUR
+    risky, cluttered = (limit.RISK, limit.CLUTTER) if shot.knows_people else by_colour
     trust = {
-        Doubt.NO_BACKDROP: _falling(0 if shot.photographed else clutter(shot), limit.CLUTTER),
+        Doubt.NO_BACKDROP: _falling(0 if shot.photographed else clutter(shot), cluttered),
         Doubt.HINT: _falling(cut, limit.HINT_CUT),
         Doubt.DISPUTED: _falling(measures.dispute * shot.knows_people, limit.DISPUTE),
-        Doubt.LOW_CONTRAST: _falling(measures.risk, limit.RISK if shot.knows_people else limit.RISK_BY_COLOUR),
+        Doubt.LOW_CONTRAST: _falling(measures.risk, risky),
         Doubt.LITTLE_BACKDROP: _falling(1 - measures.person, limit.BACKDROP),
     }
     # An empty frame is no fault in a clip, so a frame counts as one only if nothing suggests a lost person.

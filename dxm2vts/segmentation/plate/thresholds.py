@@ -41,6 +41,7 @@ RISK = (0.0005, 0.002, 0.006)  # area in that place
 RISK_BY_COLOUR = (0.001, 0.004, 0.01)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
 CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
+CLUTTER_BY_COLOUR = (0.1, 0.18, 0.4)
 BACKDROP = (0.08, 0.03, 0)  # area in view
 NOBODY = 0.002  # area of person
 MASK_SLACK = 3  # cells by which the mask of `paper` or `threshold` may miss the outline
