@@ -43,11 +43,13 @@ def available() -> bool:
     return True
 
 
-def download(folder: Path | None = None, again: bool = False) -> Path:
+def download(folder: Path | None = None, again: bool = False, patient: bool = True) -> Path:
     """Fetch the weights into the cache, or into `folder`. The hub's client locks the file, and shows a progress bar."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     try:
+        if not patient:  # One try, where a download would knock noisily for half a minute.
+            get_hf_file_metadata(hf_hub_url(REPOSITORY, FILE, revision=REVISION))
         return Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION, local_dir=folder, force_download=again))
     except Exception as error:  # Its HTTP library's errors have no common base with its own.
         first: BaseException = error
@@ -77,7 +79,7 @@ def _fetched_once() -> Path | str:
     # The cache's layout is documented, and importing the hub's client takes as long as keying a clip.
     cached = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION, FILE)
     try:
-        return cached if cached.is_file() else download()
+        return cached if cached.is_file() else download(patient=False)
     except NoModel as error:
         return str(error)
 

@@ -1,6 +1,7 @@
 """Getting the model: from a stand-in for the hub, from a folder, or not at all."""
 
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -79,6 +80,15 @@ def test_download_says_why_it_cannot(hub):
     message = process.communicate()[1]
     assert process.returncode == 1
     assert "cannot be fetched" in message and "Traceback" not in message
+
+
+def test_a_hub_that_refuses_costs_one_line(hub):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        variables = hub[0] | {"HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        method, message = python(variables, "-c", KEY).communicate()
+    assert method == "plate\n"
+    assert message.count("\n") == 1 and "cannot be fetched" in message
 
 
 def test_without_a_model_auto_says_so_once_and_is_plate(no_model, caplog):
