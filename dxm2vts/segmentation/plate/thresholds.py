@@ -37,7 +37,7 @@ UNCHANGED = 1.0  # summed contrast with a keyframe, under which the prior saw a 
 
 # Confidence.
 PATCH = 12  # pairs a side of the worst place
-RISK = (0.0005, 0.002, 0.006)  # area in that place
+RISK = (0.0005, 0.003, 0.008)  # area in that place
 RISK_BY_COLOUR = (0.001, 0.004, 0.01)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
 CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
