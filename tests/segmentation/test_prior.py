@@ -10,7 +10,7 @@ from dxm2vts.demo import film
 from dxm2vts.segmentation.plate import keyer
 from dxm2vts.segmentation.plate.confidence import Measures
 from dxm2vts.segmentation.plate.keyframes import more_keyframes
-from tests.segmentation.sets import errors
+from tests.segmentation.sets import GREEN, assert_clean, errors, filmed, lit, sitter
 
 pytestmark = pytest.mark.usefixtures("model")
 SIZE = (288, 360)
@@ -78,6 +78,12 @@ def test_it_is_asked_again_when_the_person_walks_off_before_their_own_colour(ask
     )
     assert_right(dxm2vts.segment((people + paper * (1 - truth[:, None] / 255)).round().clamp(max=255).byte()), truth)
     assert sum(asked) > 2
+
+
+def test_a_stale_prior_leaves_nothing_where_the_person_was(monkeypatch):
+    monkeypatch.setattr(keyer, "more_keyframes", lambda asked, measures: [])
+    pictures, truths = zip(*(sitter(lit(GREEN), x) for x in (130, 175)), strict=True)
+    assert_clean(dxm2vts.segment(filmed(pictures)).alpha[1], truths[1])
 
 
 def test_keyframes_go_where_frames_are_worse_off_than_those_beside_them():

@@ -29,10 +29,17 @@ def coarse(shot: Shot, numbers: list[int], thumbnails: Tensor, gain: Tensor, con
     inputs = contrast(features, shot.plate), evidence.cues(prior, change, shot.half_plate, shot.knows_people)
     network, dtype = loading.matting(thumbnails.device)[0], precision(thumbnails.device)
     logits, risk, context = network(*(part.to(dtype, memory_format=torch.channels_last) for part in inputs))
-    low, high = limit.INSIDE
-    odds = (prior[:, :1] - low).clamp_(0, high - low).mul_(limit.INSIDE_ODDS / (high - low))
-    logits += F.interpolate(odds, scale_factor=2)
+    logits += _inside_odds(logits, prior[:, :1], change)
     if constraints is not None:
         logits, risk = constraints.applied(logits, thumbnails), constraints.settled(risk, thumbnails)
     alpha = logits.sigmoid_()
     return Coarse(alpha, context, confidence.measure(alpha, risk.sigmoid(), prior, change))
+
+
+def _inside_odds(logits: Tensor, person: Tensor, change: Tensor) -> Tensor:
+    """Deep inside the person, the backdrop's colour is likelier a print or a strap than a gap."""
+    low, high = limit.INSIDE
+    odds = (person - low).clamp_(0, high - low).mul_(limit.INSIDE_ODDS / (high - low))
+    # But a place that has changed since the prior saw it, and now looks clear, is one that the person has left.
+    left = (change[:, :3].sum(1, keepdim=True) > limit.UNCHANGED) & (halved(logits) < 0)
+    return F.interpolate(odds.masked_fill_(left, 0), scale_factor=2)

@@ -17,8 +17,8 @@ PLAIN = 0.25  # light or hue within which two places on the backdrop look alike
 PLAIN_REACH = 3  # fours of cells over which they are compared
 
 # Keyframes. A frame needs the prior if it exceeds the keyframes beside it by this much.
-ASK_RISK = 0.0001  # area that the coarse network expects to have wrong
-ASK_NOVELTY = 0.01  # area in which it contradicts the prior
+ASK_RISK = 0.00015  # area that the coarse network expects to have wrong
+ASK_NOVELTY = 0.02  # area in which it contradicts the prior
 ASK_EVERY = 250  # frames, after which the prior is asked in any case
 
 # Inbetweens.
