@@ -11,9 +11,9 @@ from fitting.footage.people import drawn_cutout
 
 # A tenth above what the shipped weights reach.
 LIMITS = {
-    ("auto", "screens"): {"mad": 0, "flicker": 0, "fringe": 0},
-    ("auto", "walls"): {"mad": 0, "flicker": 0, "fringe": 0},
-    ("plate", "screens"): {"mad": 0, "flicker": 0, "fringe": 0},
+    ("auto", "screens"): {"mad": 3.3, "flicker": 2.0, "fringe": 5.9},
+    ("auto", "walls"): {"mad": 4.5, "flicker": 2.2, "fringe": 7.3},
+    ("plate", "screens"): {"mad": 3.9, "flicker": 2.0, "fringe": 6.3},
 }
 
 
