@@ -38,7 +38,7 @@ def write_bars(path, colours, matrix, full=False, layout="yuv420p", transfer=1):
         plane[:] = np.repeat(np.rint(values * (4 if deep else 1)), plane.shape[1] // len(colours))
     with av.open(str(path), "w") as output:
         stream = output.add_stream("ffv1", 25, width=frame.width, height=16, pix_fmt=layout)
-        for tagged in (stream, frame):
+        for tagged in (stream.cctx, frame):
             tagged.colorspace, tagged.color_range, tagged.color_trc = matrix, 2 if full else 1, transfer
         frame.pts, frame.time_base = 0, Fraction(1, 25)
         output.mux(stream.encode(frame) + stream.encode(None))

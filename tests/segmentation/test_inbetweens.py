@@ -46,7 +46,7 @@ def test_a_thing_that_shows_in_one_frame_is_kept_in_that_one(frame):
     pictures[frame] = over(picture, thing, SKIN)
     for number, alpha in enumerate(dxm2vts.segment(filmed(pictures), "plate").alpha):
         assert alpha[200, 250] == (255 if number == frame else 0)
-        assert_clean(alpha, np.maximum(truth, thing * (number == frame)))
+        assert_clean(alpha, np.maximum(truth, thing * (number == frame)), 0.02 if number == frame else 0.002)
 
 
 @pytest.mark.parametrize("speed", [0.02, 0.1, 0.3, 1])

@@ -89,7 +89,7 @@ def test_a_stale_prior_leaves_nothing_where_the_person_was(monkeypatch):
 def test_keyframes_go_where_frames_are_worse_off_than_those_beside_them():
     def more(asked, risk):
         zeros = np.zeros(len(risk))
-        return more_keyframes(asked, Measures(zeros, zeros, np.array(risk, float), zeros, zeros))
+        return more_keyframes(asked, Measures(zeros, zeros, zeros, np.array(risk, float), zeros, zeros))
 
     assert more([0], [0, 0, 0]) == more([0], [1, 1, 1]) == []
     assert more([0], [0, 1, 1, 1, 0]) == [3]

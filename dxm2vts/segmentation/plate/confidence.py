@@ -1,5 +1,6 @@
 """How far a frame's matte can be trusted."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -23,6 +24,7 @@ class Measures(NamedTuple):
 
     person: np.ndarray
     footing: np.ndarray  # the person's share of the lower edge
+    corners: np.ndarray  # and of the upper corner that they cover more
     risk: np.ndarray  # the area that the network expects to have wrong, in the worst place
     dispute: np.ndarray  # where it contradicts the prior on cells that the prior saw as they are, in the worst place
     novelty: np.ndarray  # where it contradicts the prior at all, which may only mean that the person has moved
@@ -40,7 +42,9 @@ def measure(alpha: Tensor, risk: Tensor, prior: Tensor, change: Tensor) -> Tenso
     against = ((0.5 - cover).sign_() * person).sub_(limit.SURE_PRIOR).sign_().relu_()
     unchanged = (limit.UNCHANGED - change[:, :3].sum(1, keepdim=True)).sign_().relu_()
     everywhere, footing = (1, 2, 3), cover[:, :, -limit.PRIOR_SLACK - 1 :]
-    extents = cover.mean(everywhere), footing.mean(everywhere)
+    top, side = (math.ceil(limit.CORNER * length) for length in cover.shape[2:])
+    corners = torch.maximum(cover[..., :top, :side].mean(everywhere), cover[..., :top, -side:].mean(everywhere))
+    extents = cover.mean(everywhere), footing.mean(everywhere), corners
     return torch.stack([*extents, _worst(risk), _worst(against * unchanged), against.mean(everywhere)], 1)
 
 
@@ -69,10 +73,9 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     }
     # An empty frame is no fault in a clip, so a frame counts as one only if nothing suggests a lost person.
     empty = (measures.person < limit.NOBODY) & (np.min(np.broadcast_arrays(*trust.values()), 0) >= TRUSTED)
-    # Colour cannot tell a whole body from a head whose shirt is lost.
-    provable = (
-        shot.knows_people | shot.photographed | shot.is_screen & (measures.footing > limit.FOOTING * measures.person)
-    )
+    # Colour cannot tell a whole body from a head whose shirt is lost, nor a close crop from scenery that was kept.
+    seated = (measures.footing > limit.FOOTING * measures.person) & (measures.corners < limit.CORNER_COVER)
+    provable = shot.knows_people | shot.photographed | shot.is_screen & seated
     return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 
 

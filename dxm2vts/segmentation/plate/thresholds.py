@@ -38,7 +38,7 @@ UNCHANGED = 1.0  # summed contrast with a keyframe, under which the prior saw a 
 # Confidence.
 PATCH = 12  # pairs a side of the worst place
 RISK = (0.0005, 0.003, 0.008)  # area in that place
-RISK_BY_COLOUR = (0.001, 0.004, 0.01)
+RISK_BY_COLOUR = (0.001, 0.0026, 0.008)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
 CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
 CLUTTER_BY_COLOUR = (0.1, 0.18, 0.4)
@@ -59,7 +59,8 @@ SCREEN_SATURATION = 0.2
 SCREEN_CHROMA = 14  # levels between the largest channel and the least
 SCREEN_HUES = (50, 330)  # degrees: all but those of skin and hair
 FOOTING = 0.3  # the person's least share of the lower edge, over their share of the picture
-UNPROVEN = 0.4  # the confidence before any other backdrop, or with less footing
+CORNER, CORNER_COVER = 1 / 8, 0.1  # of each side; and the most of such an upper corner that the person covers
+UNPROVEN = 0.4  # the confidence before any other backdrop, or where the person sits otherwise
 
 # Hints.
 HINT_PATCH = (16, 10, 6, 3, 1)  # levels from a point's colour, tried in turn
