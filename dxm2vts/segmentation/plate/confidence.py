@@ -1,6 +1,5 @@
 """How far a frame's matte can be trusted."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -24,7 +23,7 @@ class Measures(NamedTuple):
 
     person: np.ndarray
     footing: np.ndarray  # the person's share of the lower edge
-    corners: np.ndarray  # and of the upper corner that they cover more
+    removed: np.ndarray  # what is left out although the prior, seeing it as it is, did not take it for backdrop
     risk: np.ndarray  # the area that the network expects to have wrong, in the worst place
     dispute: np.ndarray  # where it contradicts the prior on cells that the prior saw as they are, in the worst place
     novelty: np.ndarray  # where it contradicts the prior at all, which may only mean that the person has moved
@@ -42,9 +41,8 @@ def measure(alpha: Tensor, risk: Tensor, prior: Tensor, change: Tensor) -> Tenso
     against = ((0.5 - cover).sign_() * person).sub_(limit.SURE_PRIOR).sign_().relu_()
     unchanged = (limit.UNCHANGED - change[:, :3].sum(1, keepdim=True)).sign_().relu_()
     everywhere, footing = (1, 2, 3), cover[:, :, -limit.PRIOR_SLACK - 1 :]
-    top, side = (math.ceil(limit.CORNER * length) for length in cover.shape[2:])
-    corners = torch.maximum(cover[..., :top, :side].mean(everywhere), cover[..., :top, -side:].mean(everywhere))
-    extents = cover.mean(everywhere), footing.mean(everywhere), corners
+    removed = (person + limit.SURE_PRIOR).sign_().relu_() * (1 - cover) * unchanged
+    extents = cover.mean(everywhere), footing.mean(everywhere), removed.mean(everywhere)
     return torch.stack([*extents, _worst(risk), _worst(against * unchanged), against.mean(everywhere)], 1)
 
 
@@ -66,6 +64,7 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     risky, cluttered = (limit.RISK, limit.CLUTTER) if shot.knows_people else by_colour
     trust = {
         Doubt.NO_BACKDROP: _falling(0 if shot.photographed else clutter(shot), cluttered),
+        Doubt.CLUTTER: _falling(measures.removed * (not shot.knows_people and not shot.photographed), limit.REMOVED),
         Doubt.HINT: _falling(cut, limit.HINT_CUT),
         Doubt.DISPUTED: _falling(measures.dispute * shot.knows_people, limit.DISPUTE),
         Doubt.LOW_CONTRAST: _falling(measures.risk, risky),
@@ -73,8 +72,8 @@ def trust_in(measures: Measures, shot: Shot, cut: float) -> Trust:
     }
     # An empty frame is no fault in a clip, so a frame counts as one only if nothing suggests a lost person.
     empty = (measures.person < limit.NOBODY) & (np.min(np.broadcast_arrays(*trust.values()), 0) >= TRUSTED)
-    # Colour cannot tell a whole body from a head whose shirt is lost, nor a close crop from scenery that was kept.
-    seated = (measures.footing > limit.FOOTING * measures.person) & (measures.corners < limit.CORNER_COVER)
+    # Colour cannot tell a whole body from a head whose shirt is lost.
+    seated = measures.footing > limit.FOOTING * measures.person
     provable = shot.knows_people | shot.photographed | shot.is_screen & seated
     return trust | {Doubt.UNPROVEN: np.where(empty | provable, 1, limit.UNPROVEN), Doubt.NOBODY: 1.0 - empty}
 

@@ -42,6 +42,7 @@ RISK_BY_COLOUR = (0.001, 0.0026, 0.008)
 DISPUTE = (0.001, 0.004, 0.012)  # area in that place
 CLUTTER = (0.2, 0.3, 0.5)  # share of the backdrop that is unlike its surroundings
 CLUTTER_BY_COLOUR = (0.1, 0.18, 0.4)
+REMOVED = (0.2, 0.27, 0.5)  # area that, by colour alone, is neither backdrop nor person
 BACKDROP = (0.08, 0.03, 0)  # area in view
 NOBODY = 0.002  # area of person
 MASK_SLACK = 3  # cells by which the mask of `paper` or `threshold` may miss the outline
@@ -59,8 +60,7 @@ SCREEN_SATURATION = 0.2
 SCREEN_CHROMA = 14  # levels between the largest channel and the least
 SCREEN_HUES = (50, 330)  # degrees: all but those of skin and hair
 FOOTING = 0.3  # the person's least share of the lower edge, over their share of the picture
-CORNER, CORNER_COVER = 1 / 8, 0.1  # of each side; and the most of such an upper corner that the person covers
-UNPROVEN = 0.4  # the confidence before any other backdrop, or where the person sits otherwise
+UNPROVEN = 0.4  # the confidence before any other backdrop, or with less footing
 
 # Hints.
 HINT_PATCH = (16, 10, 6, 3, 1)  # levels from a point's colour, tried in turn
