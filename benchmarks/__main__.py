@@ -21,9 +21,9 @@ from benchmarks.bench import Bench, execute
 from benchmarks.footage import Footage
 from benchmarks.results import Result
 from benchmarks.timing import cpu_time, hardware
+from dxm2vts.backend.device import choose_device
 from dxm2vts.errors import InputError
 from dxm2vts.files import atomic, refuse_overwriting
-from dxm2vts.ops.device import choose_device
 
 SUBJECTS = "segment masks distortions damascene loader compose build evaluate verify scaling start".split()  # noqa: SIM905
 CLOCKS = {"wall": time.perf_counter, "cpu": cpu_time}

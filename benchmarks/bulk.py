@@ -22,9 +22,9 @@ import typer
 from timing import hardware
 
 from dxm2vts import demo, media
-from dxm2vts.build import manifest
 from dxm2vts.build.ledger import Entry, locked
-from dxm2vts.build.stamps import checksum, stamp
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.stamps import checksum, stamp
 from dxm2vts.demo.files import write_scene, write_studio_clip
 
 app = typer.Typer(help=__doc__, add_completion=False, rich_markup_mode=None)

@@ -95,9 +95,9 @@ def main() -> None:
     sys.modules.update(dict.fromkeys(HIDDEN * arguments.rehearse))  # type: ignore[arg-type]
 
     from benchmarks.timing import hardware
+    from dxm2vts.backend.device import choose_device
     from dxm2vts.errors import InputError
     from dxm2vts.files import atomic
-    from dxm2vts.ops.device import choose_device
     from tests.support.shim import host_shim
 
     results: dict[str, Any] = {"rehearsal": arguments.rehearse}

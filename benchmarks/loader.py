@@ -22,10 +22,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.timing import hardware
 from dxm2vts import media
+from dxm2vts.backend.device import choose_device
 from dxm2vts.datasets import DamascenedClips
 from dxm2vts.datasets.sources import find_clips
 from dxm2vts.demo.files import write_scene, write_studio_clip
-from dxm2vts.ops.device import choose_device
 from dxm2vts.ops.resize import resize
 from dxm2vts.transforms import Damascene
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import cv2
 from timing import hardware
 
+from dxm2vts.backend.device import choose_device
 from dxm2vts.demo import film
-from dxm2vts.ops.device import choose_device
 from dxm2vts.verification import Protocol, lausanne, verify
 from dxm2vts.verification.methods import METHODS
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts import media, synthesis
+from dxm2vts.backend.device import choose_device
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, refuse_overwriting
 from dxm2vts.masks.doubt import TRUSTED, Doubt, clip_confidence, clip_reason
@@ -21,7 +22,6 @@ from dxm2vts.masks.dxm import DxmReader, write_dxm
 from dxm2vts.masks.matte import Matte
 from dxm2vts.masks.pairing import paired
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
-from dxm2vts.ops.device import choose_device
 from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.synthesis.recipe import Recipe

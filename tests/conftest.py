@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from dxm2vts.backend.device import cuda_obstacle
 from dxm2vts.models import checkpoint
-from dxm2vts.ops.device import cuda_obstacle
 from tests.support.shim import COMPILER, host_shim
 
 # Tests move the user's cache, and the model should not be fetched again each time.

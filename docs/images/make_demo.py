@@ -7,7 +7,7 @@ import numpy as np
 
 import dxm2vts
 from dxm2vts import demo, synthesis
-from dxm2vts.demo.sheet import caption, tile
+from dxm2vts.reports.sheet import caption, tile
 
 SIZE = 576, 720
 SHOTS = [(22, 10, "blue", ("clean", "webcam", "vehicle")), (16, 32, "green", ("handheld", "atm", "paper"))]

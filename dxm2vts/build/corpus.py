@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from dxm2vts.build import manifest
 from dxm2vts.build.names import POINT_WORDS, stem
+from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from dxm2vts.media.find import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_media
 

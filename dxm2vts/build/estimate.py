@@ -12,12 +12,12 @@ from dxm2vts import media
 from dxm2vts.build.corpus import suffix
 from dxm2vts.build.jobs import Job
 from dxm2vts.build.ledger import Ledger, check_free
-from dxm2vts.build.manifest import Row
 from dxm2vts.build.plan import make_plan
 from dxm2vts.build.run import Order, problems
-from dxm2vts.build.stamps import digest
 from dxm2vts.build.work import Worker, devices
 from dxm2vts.compose import Output
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import digest
 from dxm2vts.errors import InputError
 from dxm2vts.synthesis import Record
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from dxm2vts.build import names
 from dxm2vts.build.corpus import Source, suffix
 from dxm2vts.build.ledger import Entry, Made
-from dxm2vts.build.manifest import MASKS, Row
 from dxm2vts.build.scenery import Scenery
 from dxm2vts.build.settings import Settings
-from dxm2vts.build.stamps import Stamp, digest
+from dxm2vts.corpus.manifest import MASKS, Row
+from dxm2vts.corpus.stamps import Stamp, digest
 from dxm2vts.media.find import IMAGE_SUFFIXES
 
 TRIES = 3  # of a job whose worker dies

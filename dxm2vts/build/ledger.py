@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import manifest
-from dxm2vts.build.manifest import Row
-from dxm2vts.build.stamps import Stamp, checksum, matches
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import Stamp, checksum, matches
 from dxm2vts.errors import InputError
 from dxm2vts.files import PARTIAL_PREFIX, atomic
 

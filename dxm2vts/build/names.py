@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from dxm2vts.build.stamps import digest
+from dxm2vts.corpus.stamps import digest
 
 SUFFIXES = {"video": ".mp4", "lossless": ".mkv", "frames": ".frames", "webdataset": ".mp4"}
 STILL_SUFFIX = ".png"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import manifest
 from dxm2vts.build.scenery import KINDS
 from dxm2vts.build.settings import Settings
-from dxm2vts.build.stamps import checksum
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.stamps import checksum
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
 

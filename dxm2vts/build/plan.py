@@ -7,9 +7,9 @@ from dxm2vts.build import names
 from dxm2vts.build.corpus import Corpus
 from dxm2vts.build.jobs import Job, Setup
 from dxm2vts.build.ledger import Entry, Ledger, Made, in_the_way
-from dxm2vts.build.manifest import Row
 from dxm2vts.build.shards import members
-from dxm2vts.build.stamps import matches
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import matches
 
 Replay = dict[str, dict[int, Row]]  # a pack's rows, by source and variant
 

@@ -11,17 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import manifest
 from dxm2vts.build.corpus import Corpus, Source, absolute, attach, find_corpus, media_in
 from dxm2vts.build.jobs import Setup
 from dxm2vts.build.ledger import UNPACKED, make_private, remove_empty
-from dxm2vts.build.manifest import Row
 from dxm2vts.build.plan import Replay
 from dxm2vts.build.run import Order, check_apart, existing_folder
 from dxm2vts.build.scenery import KINDS, Scenery
 from dxm2vts.build.settings import MAX_VARIANTS, Settings
 from dxm2vts.build.splits import check_name
-from dxm2vts.build.stamps import checksum
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import checksum
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.synthesis.record import check_record

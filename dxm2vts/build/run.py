@@ -9,18 +9,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import manifest, shards
+from dxm2vts.build import shards
 from dxm2vts.build.corpus import Corpus, absolute, attach, find_corpus
 from dxm2vts.build.executors.cluster import run_on_ray
 from dxm2vts.build.executors.local import run_locally, usable_cores
 from dxm2vts.build.jobs import Result, Setup, failed
 from dxm2vts.build.ledger import Ledger, locked
-from dxm2vts.build.manifest import Row
 from dxm2vts.build.plan import Plan, Replay, make_plan
 from dxm2vts.build.scenery import KINDS, find_scenery
 from dxm2vts.build.settings import Settings
 from dxm2vts.build.splits import assign_splits
-from dxm2vts.build.stamps import content_checks
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import content_checks
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.models import checkpoint

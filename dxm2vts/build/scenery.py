@@ -7,7 +7,7 @@ from pathlib import Path
 from dxm2vts.build.corpus import MEDIA_SUFFIXES, Source, media_in
 from dxm2vts.build.ledger import Made
 from dxm2vts.build.splits import deal
-from dxm2vts.build.stamps import digest, matches
+from dxm2vts.corpus.stamps import digest, matches
 from dxm2vts.errors import InputError
 from dxm2vts.media.find import AUDIO_SUFFIXES
 from dxm2vts.synthesis.chance import pick

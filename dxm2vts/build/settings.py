@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dxm2vts.build.names import SUFFIXES
-from dxm2vts.build.stamps import digest
+from dxm2vts.corpus.stamps import digest
 from dxm2vts.errors import InputError
 from dxm2vts.masks.methods import METHODS
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from dxm2vts.build.jobs import Result
 from dxm2vts.build.ledger import Entry, Ledger, in_the_way
-from dxm2vts.build.manifest import Row
 from dxm2vts.build.names import stem
-from dxm2vts.build.stamps import digest, stamp
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.stamps import digest, stamp
 from dxm2vts.errors import InputError
 
 

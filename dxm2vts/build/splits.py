@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dxm2vts.build.corpus import MEDIA_SUFFIXES, Source, read_list, suffix
-from dxm2vts.build.stamps import checksum, digest
+from dxm2vts.corpus.stamps import checksum, digest
 from dxm2vts.errors import InputError
 
 REST = "train"

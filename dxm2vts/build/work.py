@@ -14,18 +14,19 @@ import numpy as np
 import torch
 
 from dxm2vts import media, synthesis
-from dxm2vts.build import labels, manifest
+from dxm2vts.backend.device import choose_device
+from dxm2vts.build import labels
 from dxm2vts.build.jobs import Job, Result, Setup, failed
 from dxm2vts.build.ledger import Entry, Made
 from dxm2vts.build.names import STILL_SUFFIX, SUFFIXES
 from dxm2vts.build.scenery import KINDS, identity
 from dxm2vts.build.shards import members
-from dxm2vts.build.stamps import stamp
 from dxm2vts.compose import Doubtful, Outcome, Output, compose
+from dxm2vts.corpus import manifest
+from dxm2vts.corpus.stamps import stamp
 from dxm2vts.errors import InputError
 from dxm2vts.masks.doubt import TRUSTED
 from dxm2vts.models import loading
-from dxm2vts.ops.device import choose_device
 from dxm2vts.segmentation.hints import Hints
 from dxm2vts.synthesis import Record
 

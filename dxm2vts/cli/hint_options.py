@@ -15,7 +15,9 @@ Person = Annotated[list[str] | None, typer.Option("--person", metavar="X,Y", hel
 BackdropPoint = Annotated[
     list[str] | None, typer.Option("--backdrop", metavar="X,Y", help="A point that is not the person; repeatable.")
 ]
-Colour = Annotated[list[str] | None, typer.Option("--colour", metavar="R,G,B", help="A backdrop colour; repeatable.")]
+BackdropColour = Annotated[
+    list[str] | None, typer.Option("--colour", metavar="R,G,B", help="A backdrop colour; repeatable.")
+]
 RoughMask = Annotated[Path | None, typer.Option("--rough-mask", help="A picture, white on the first frame's person.")]
 Empty = Annotated[Path | None, typer.Option("--empty", help="A photo of the backdrop with nobody in front.")]
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.demo.sheet import contact_sheet
 from dxm2vts.files import make_folder_for
 from dxm2vts.masks.matte import Matte
 from dxm2vts.media import MediaInfo, write_image
 from dxm2vts.media.stills import check_still_format
 from dxm2vts.ops.resize import resize
+from dxm2vts.reports.sheet import contact_sheet
 
 _COLUMNS, _HEIGHT = 6, 240
 

@@ -45,7 +45,7 @@ class DamascenedClips(Dataset[Sample]):
     def __init__(
         self,
         sources: Sources,
-        backgrounds: pools.Sources | pools.BackgroundPool | None = None,
+        backgrounds: pools.Backgrounds | pools.BackgroundPool | None = None,
         frames: int | None = 16,
         size: int | Sequence[int] | None = (224, 224),
         recipe: RecipeLike = "clean",
@@ -238,7 +238,7 @@ def _size(size: int | Sequence[int] | None) -> tuple[int, int] | None:
     return int(sides[0]), int(sides[1])
 
 
-def _pool(backgrounds: pools.Sources | pools.BackgroundPool | None, recipe: Recipe) -> pools.BackgroundPool | None:
+def _pool(backgrounds: pools.Backgrounds | pools.BackgroundPool | None, recipe: Recipe) -> pools.BackgroundPool | None:
     if backgrounds is None:
         _require(not recipe.values, "a recipe needs backgrounds; without them, give it to Damascene for the batch")
     if backgrounds is None or isinstance(backgrounds, pools.BackgroundPool):

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dxm2vts.backend import cuda
 from dxm2vts.errors import InputError
 from dxm2vts.masks.matte import Matte, MatteBatch
-from dxm2vts.ops import cuda
 
 
 def cut_crops(sample: Mapping[str, Any], size: tuple[int, int]) -> dict[str, Any]:

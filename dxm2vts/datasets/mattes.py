@@ -10,17 +10,17 @@ from pathlib import Path
 
 import torch
 
-from dxm2vts.build.stamps import digest
-from dxm2vts.cli.progress import progress
+from dxm2vts.backend.cpu import serial
+from dxm2vts.backend.device import choose_device
 from dxm2vts.compose import compose
+from dxm2vts.corpus.stamps import digest
 from dxm2vts.datasets.sources import companions
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.masks.methods import check_method
 from dxm2vts.media import Video
 from dxm2vts.models import checkpoint
-from dxm2vts.ops.cpu import serial
-from dxm2vts.ops.device import choose_device
+from dxm2vts.reports.progress import progress
 from dxm2vts.segmentation.hints import Hints, hint_files
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
-from dxm2vts.ranks import rank
+from dxm2vts.backend.ranks import rank
 
 _MAX_WORKERS = 1024
 

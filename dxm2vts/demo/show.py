@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from dxm2vts import media, synthesis
+from dxm2vts.backend.device import choose_device
 from dxm2vts.compose import Output, compose
 from dxm2vts.demo.files import write_scene, write_studio_clip
-from dxm2vts.demo.sheet import contact_sheet
 from dxm2vts.errors import InputError
 from dxm2vts.files import atomic
 from dxm2vts.masks.matte import Matte
-from dxm2vts.ops.device import choose_device
+from dxm2vts.reports.sheet import contact_sheet
 
 FRAMES = 75
 SIZE = (576, 720)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend.cpu import kernel
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend.cpu import kernel
 
 PQ, HLG = 16, 18  # transfer characteristics of H.273
 _WHITE = 203  # cd/m2: HDR's reference white in BT.2408

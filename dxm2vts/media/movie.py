@@ -25,7 +25,7 @@ _RGB = 0
 
 
 @dataclass(frozen=True)
-class Settings:
+class MovieFormat:
     container: str
     encoding: Encoding
     alpha: bool
@@ -49,7 +49,7 @@ def container_for(path: Path, encoding: Encoding, alpha: bool) -> str:
     return CONTAINERS[suffix]
 
 
-def _codec(settings: Settings, width: int, height: int) -> tuple[str, str, dict[str, str]]:
+def _codec(settings: MovieFormat, width: int, height: int) -> tuple[str, str, dict[str, str]]:
     """The encoder, its pixel format and its options."""
     encoding = settings.encoding
     layout = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # H.264 has no odd sizes in 4:2:0.
@@ -71,7 +71,7 @@ def _codec(settings: Settings, width: int, height: int) -> tuple[str, str, dict[
 class Movie:
     """One video file being written."""
 
-    def __init__(self, path: Path, settings: Settings, width: int, height: int) -> None:
+    def __init__(self, path: Path, settings: MovieFormat, width: int, height: int) -> None:
         like = settings.like
         self._time_base = like.time_base if like else 1 / settings.rate
         fine_scale = self._time_base.denominator * math.ceil(10_000 / self._time_base.denominator)
@@ -97,7 +97,7 @@ class Movie:
             next(self._track, None)
         self._sound_time = -math.inf
 
-    def _add_picture(self, settings: Settings, width: int, height: int) -> av.VideoStream:
+    def _add_picture(self, settings: MovieFormat, width: int, height: int) -> av.VideoStream:
         name, layout, options = _codec(settings, width, height)
         stream = self._output.add_stream(name, settings.rate, options, time_base=self._time_base)
         assert isinstance(stream, av.VideoStream)

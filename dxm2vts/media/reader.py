@@ -16,10 +16,10 @@ from dxm2vts.media.container import open_input, packets_of, picture_stream
 from dxm2vts.media.decode import decode, deinterlaced
 from dxm2vts.media.info import probe, stores_display_times
 from dxm2vts.media.pixels import Converter
-from dxm2vts.media.timeline import Stamp, Timeline, packets_from, scan, stamped
+from dxm2vts.media.timeline import Showing, Timeline, packets_from, scan, stamped
 
 _CHUNK_PIXELS = 4 * 1920 * 1080
-_Frames = Generator[tuple[av.VideoFrame, Stamp], None, None]
+_Frames = Generator[tuple[av.VideoFrame, Showing], None, None]
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def chunk_length(width: int, height: int) -> int:
     return next((length for length in (16, 8, 4, 2) if length * width * height <= _CHUNK_PIXELS), 1)
 
 
-def _with_true_durations(frames: Iterable[tuple[av.VideoFrame, Stamp]]) -> Iterator[tuple[av.VideoFrame, Stamp]]:
+def _with_true_durations(frames: Iterable[tuple[av.VideoFrame, Showing]]) -> Iterator[tuple[av.VideoFrame, Showing]]:
     """A frame lasts until the next one; only the last goes by what the file says."""
     held = None
     for frame, (ticks, length) in frames:

@@ -12,15 +12,15 @@ from dxm2vts.media.container import open_input, packets_of, picture_stream
 from dxm2vts.media.decode import decode
 from dxm2vts.media.info import MediaInfo, stores_display_times
 
-Stamp = tuple[int, int]  # ticks of the time base: since the first frame, and for how long it is shown
+Showing = tuple[int, int]  # ticks of the time base: since the first frame, and for how long it is shown
 # Codecs with frames that depend on others, where a packet is still exactly one frame.
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vp9", "av1"}
 # Elsewhere FFmpeg seeks by guessing, and afterwards may give frames other timestamps.
 _INDEXED_FORMATS = {"mov", "matroska", "avi"}
 
 
-def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, has_pts: bool) -> Iterator[tuple[av.VideoFrame, Stamp]]:
-    """Stamp a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
+def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, has_pts: bool) -> Iterator[tuple[av.VideoFrame, Showing]]:
+    """Showing a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
     step = _usual_ticks(info)
     last, origin = -step, None
     for frame in frames:
@@ -49,7 +49,7 @@ class Timeline:
     def keyframe_for(self, number: int) -> int:
         return int(self.keyframes[np.searchsorted(self.keyframes, number, "right") - 1])
 
-    def stamp(self, number: int) -> Stamp:
+    def stamp(self, number: int) -> Showing:
         return int(self.ticks[number]), int(self.ticks[number + 1] - self.ticks[number])
 
     def pts(self, number: int) -> int:

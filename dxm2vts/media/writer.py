@@ -18,7 +18,7 @@ from dxm2vts.media.container import local_url
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.media.find import IMAGE_SUFFIXES
 from dxm2vts.media.info import MediaInfo
-from dxm2vts.media.movie import Movie, Settings, container_for
+from dxm2vts.media.movie import Movie, MovieFormat, container_for
 from dxm2vts.media.soundtrack import new_track
 from dxm2vts.media.stills import check_still_format, encode_image
 
@@ -81,7 +81,7 @@ def open_writer(
     exact_rate = like.rate if like else rate if isinstance(rate, Fraction) else Fraction(rate).limit_denominator(1001)
     is_movie = sequence is None and path.suffix.lower() not in IMAGE_SUFFIXES
     if is_movie:
-        settings = Settings(container_for(path, encoding, alpha), encoding, alpha, exact_rate, like, sound)
+        settings = MovieFormat(container_for(path, encoding, alpha), encoding, alpha, exact_rate, like, sound)
     else:
         check_still_format(path, sequence or path.suffix, alpha, encoding.lossless)
     if is_movie and settings.container == "webm" and like and like.aspect != 1:

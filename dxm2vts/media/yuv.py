@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import int16, int32, uint8, uint16, uint32
 
-from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.ops.luma import BLUE, LUMA, RED
 
 BT601 = (RED, BLUE)  # the shares of red and blue in luma

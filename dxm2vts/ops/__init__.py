@@ -1,1 +1,1 @@
-"""Array primitives: the only place that knows CPU from CUDA."""
+"""Primitives on plain tensors, each with a CPU and a CUDA path."""

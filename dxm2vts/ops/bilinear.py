@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import uint32
 
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend.cpu import kernel
 
 GROUP = 8
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)

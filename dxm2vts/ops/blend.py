@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, inline, kernel
 from dxm2vts.masks.backdrop import Backdrop
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.lanes import WIDTH, load, store
 from dxm2vts.ops.luma import BLUE, GREEN, RED
 from dxm2vts.ops.planar import empty, planar

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.ops.grid import Grid
 
 # `kernels/blocks.cu` has the same.

@@ -13,8 +13,9 @@ from numba.extending import intrinsic
 from numpy import float32, uint16, uint64
 from torch import Tensor
 
-from dxm2vts.ops import cuda, framewise
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import kernel
+from dxm2vts.ops import framewise
 
 _SAMPLES_PER_PIXEL = 16
 _RUN, _STRIP = 64, 8192  # pixels

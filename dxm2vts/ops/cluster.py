@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cluster_cpu, cuda
-from dxm2vts.ops.cpu import in_parallel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel
+from dxm2vts.ops import cluster_cpu
 
 MAX_CLUSTERS = cluster_cpu.NONE
 _STRETCH_TABLE_BYTES = 2**29  # on a GPU at one time

@@ -7,7 +7,7 @@ is labelled with vector instructions, and the labels are kept up to the first pi
 import numpy as np
 from numpy import int16, ndarray, uint8, uint64
 
-from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.backend.cpu import inline, kernel
 
 NONE = 255  # the label of a pixel not yet visited
 _TOO_FAR = 512  # added to the distance of a cluster beyond a limit

@@ -4,8 +4,9 @@ import numpy as np
 from numpy import float32, int32, uint8, uint16
 from torch import Tensor
 
-from dxm2vts.ops import cuda, framewise
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import kernel
+from dxm2vts.ops import framewise
 from dxm2vts.ops.lookup import look_up
 
 GAMMA, SIDE = 3, 4

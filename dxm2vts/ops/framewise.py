@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, inline
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, inline
 from dxm2vts.ops.planar import empty
 
 _BLOCK = (32, 8)

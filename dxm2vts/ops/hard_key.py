@@ -5,8 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, kernel
 
 _BLOCK, _PER_BLOCK = 256, 4096
 

@@ -6,8 +6,9 @@ from numpy import float32
 from torch import Tensor
 from torch.nn import functional
 
-from dxm2vts.ops import cuda, framewise
-from dxm2vts.ops.cpu import inline, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import inline, kernel
+from dxm2vts.ops import framewise
 from dxm2vts.ops.framewise import clamp
 from dxm2vts.ops.lanes import load, store
 from dxm2vts.ops.luma import BLUE, GREEN, RED

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from dxm2vts.ops.cpu import kernel
+from dxm2vts.backend.cpu import kernel
 from dxm2vts.ops.vectors import address, intrinsic
 
 _WIDTH = 32

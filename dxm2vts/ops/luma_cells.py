@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops.cpu import kernel
-from dxm2vts.ops.cuda import uses_cuda
+from dxm2vts.backend.cpu import kernel
+from dxm2vts.backend.cuda import uses_cuda
 
 
 def luma_cells(frames: Tensor, rows: Tensor, left: int, cell: int, count: int) -> Tensor:

@@ -4,8 +4,8 @@ import numpy as np
 from numpy import float32, int32, uint32
 from torch import Tensor
 
+from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.ops import framewise
-from dxm2vts.ops.cpu import inline, kernel
 from dxm2vts.ops.framewise import clamp, levels
 
 _FOUR_BYTES_MEAN, _FOUR_BYTES_SIGMA = 510, 147.8005

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops.cpu import in_parallel
+from dxm2vts.backend.cpu import in_parallel
 
 
 def empty(shape: Sequence[int], like: Tensor) -> Tensor:

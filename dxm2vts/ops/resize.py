@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cuda
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, kernel
 from dxm2vts.ops.bilinear import pack
-from dxm2vts.ops.cpu import in_parallel, kernel
 
 _GROUP_PIXELS = 1 << 18
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, inline, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.framewise import upload
 
 MAX_SIZE = 31  # one short of a power of two; kernels/smooth.cu sizes its tiles for it

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, kernel
 from dxm2vts.ops.lanes import WIDTH, load, store
 
 _MOTION = 64  # A change of this many levels to either neighbour is motion, and is left alone.

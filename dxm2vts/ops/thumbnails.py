@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, inline, kernel
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.grid import Grid
 from dxm2vts.ops.planar import empty
 

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.ops import cuda, framewise
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, serial
+from dxm2vts.ops import framewise
 from dxm2vts.ops.bilinear import pack
-from dxm2vts.ops.cpu import in_parallel, serial
 from dxm2vts.ops.planar import empty
 from dxm2vts.ops.warp_cpu import packed_length, place_bytes, warp_bytes, warp_rows
 

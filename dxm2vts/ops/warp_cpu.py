@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float32, int32, uint16, uint32
 
+from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.ops.bilinear import GROUP, pack, sample
-from dxm2vts.ops.cpu import inline, kernel
 from dxm2vts.ops.framewise import clamp
 from dxm2vts.ops.lanes import WIDTH, Lanes, load, store
 

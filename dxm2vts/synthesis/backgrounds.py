@@ -14,11 +14,11 @@ from torch import Tensor
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.ops.framewise import upload
+from dxm2vts.synthesis.background import Background
 from dxm2vts.synthesis.geometry import FRAME_RATE
-from dxm2vts.synthesis.scenery import Scenery
 
-Source = PathLike | Tensor
-Sources = Source | Iterable[Source] | Mapping[str, Source]
+_FileOrFrames = PathLike | Tensor
+Backgrounds = _FileOrFrames | Iterable[_FileOrFrames] | Mapping[str, _FileOrFrames]
 _Fit = tuple[str, tuple[int, ...], float, torch.device]  # name, size, pixel aspect, device
 _Decoded = Iterator[tuple[int, Tensor]]
 _MAX_READ_AHEAD, _MAX_PAUSED, _MAX_SKIPPED = 256, 4, 16
@@ -31,14 +31,14 @@ class BackgroundPool:
     of others push it out. Threads share one cache; a worker process has its own. `rate` is that of tensors.
     """
 
-    def __init__(self, backgrounds: Sources, budget: int = 1 << 30, rate: float = FRAME_RATE) -> None:
+    def __init__(self, backgrounds: Backgrounds, budget: int = 1 << 30, rate: float = FRAME_RATE) -> None:
         if budget < 0 or rate <= 0:
             raise InputError(f"expected a budget of 0 bytes or more and a rate over 0, got {budget} and {rate}")
         self.budget = budget
-        self._scenery: dict[str, Scenery] = {}
+        self._scenery: dict[str, Background] = {}
         for name, source in _named(backgrounds):
             taken = name in self._scenery
-            self._scenery[f"{name} ({len(self._scenery)})" if taken else name] = Scenery(source, rate)
+            self._scenery[f"{name} ({len(self._scenery)})" if taken else name] = Background(source, rate)
         self.names = tuple(self._scenery)
         if not self.names:
             raise InputError("backgrounds: expected at least one video, picture or tensor")
@@ -90,7 +90,7 @@ class BackgroundPool:
             return frames[0][None]
         return torch.from_numpy(np.stack([f.numpy() for f in frames])) if device.type == "cpu" else torch.stack(frames)
 
-    def _find(self, name: str) -> Scenery:
+    def _find(self, name: str) -> Background:
         if name not in self._scenery:
             raise InputError(f"{name}: not among the {len(self)} backgrounds")
         return self._scenery[name]
@@ -213,7 +213,7 @@ def _indexed(device: torch.device | str) -> torch.device:
     )
 
 
-def _named(backgrounds: Sources) -> Iterator[tuple[str, Path | Tensor]]:
+def _named(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
     if isinstance(backgrounds, Mapping):
         for name, source in backgrounds.items():
             yield name, source if isinstance(source, Tensor) else Path(source)

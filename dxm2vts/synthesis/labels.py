@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dxm2vts.ops import warp
 from dxm2vts.synthesis.geometry import frame_times, moves, person_views
-from dxm2vts.synthesis.plan import person_table
+from dxm2vts.synthesis.passes import person_table
 from dxm2vts.synthesis.record import Record
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from dxm2vts.backend import cuda
 from dxm2vts.errors import InputError
-from dxm2vts.ops import cuda
 
 _OVERSHOOT = 0.25  # Bicubic resizing leaves floats a little outside their range.
 

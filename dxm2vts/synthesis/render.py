@@ -7,19 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel
 from dxm2vts.errors import InputError
 from dxm2vts.masks.matte import Matte, MatteBatch
-from dxm2vts.ops import cuda, warp
+from dxm2vts.ops import warp
 from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
-from dxm2vts.ops.cpu import in_parallel
 from dxm2vts.ops.framewise import upload
 from dxm2vts.ops.planar import empty
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
+from dxm2vts.synthesis.passes import Pass, Passes, run
 from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like, plain
-from dxm2vts.synthesis.plan import Pass, Plan, run
 from dxm2vts.synthesis.record import Record
 
 _SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
@@ -85,7 +86,7 @@ def apply_batch(
     if cuda.uses_cuda(frames):
         if count > 1 and scenes:
             scenes = [torch.cat([scene.expand(length, -1, -1, -1) for scene in scenes])]
-        plan = Plan(records, first, times, keyed)
+        plan = Passes(records, first, times, keyed)
         out = _render(
             plan,
             plan.on_frame(),
@@ -95,14 +96,14 @@ def apply_batch(
             scenes[0] if scenes else None,
         )
     else:
-        plans = [Plan([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
+        plans = [Passes([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
         out = _render_in_slabs(
             plans, frames, [] if mattes is None else [*(mattes if count > 1 else mattes.runs)], scenes
         )
     return like(out, clips).view(clips.shape)
 
 
-def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
+def _render_in_slabs(plans: list[Passes], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
     length, on_frame = len(frames) // len(plans), [list(plan.on_frame()) for plan in plans]
     passes = len(mattes) + plans[0].changes_person + len(plans[0].on_person + plans[0].on_background + on_frame[0])
     if len(plans) == 1 and (passes <= 1 or len(frames) == 1):
@@ -126,7 +127,7 @@ def _render_in_slabs(plans: list[Plan], frames: Tensor, mattes: list[Matte], sce
 
 
 def _render(
-    plan: Plan, on_frame: Iterable[Pass], span: slice, frames: Tensor, mattes: Sequence[Matte], scene: Tensor | None
+    plan: Passes, on_frame: Iterable[Pass], span: slice, frames: Tensor, mattes: Sequence[Matte], scene: Tensor | None
 ) -> Tensor:
     if scene is not None:
         frames = like(_compose(plan, span, as_bytes(frames), mattes, scene), frames)
@@ -136,7 +137,7 @@ def _render(
     return run(on_frame, frames, span)
 
 
-def _compose(plan: Plan, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:
+def _compose(plan: Passes, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:
     scene = run(plan.on_background, background.expand(frames.shape), span)
     if not plan.changes_person:
         return _blend(frames, mattes, scene)

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxm2vts.backend.cuda import uses_cuda
 from dxm2vts.errors import InputError
 from dxm2vts.masks.fingerprint import fingerprint, mismatch
 from dxm2vts.masks.matte import TRUSTED, Matte, MatteBatch
-from dxm2vts.ops.cuda import uses_cuda
-from dxm2vts.synthesis.backgrounds import BackgroundPool, Sources
+from dxm2vts.synthesis.backgrounds import BackgroundPool, Backgrounds
 from dxm2vts.synthesis.pixels import as_bytes
 from dxm2vts.synthesis.recipe import RecipeLike
 from dxm2vts.synthesis.record import Record
 from dxm2vts.synthesis.render import apply_batch, check_mattes
 from dxm2vts.transforms.distort import Distort
-from dxm2vts.transforms.sample import Sample
+from dxm2vts.transforms.inputs import Inputs
 
 
 class Damascene(Distort):
@@ -32,7 +32,7 @@ class Damascene(Distort):
     pool: BackgroundPool
 
     def __init__(
-        self, backgrounds: Sources | BackgroundPool, recipe: RecipeLike = "clean", seed: int | None = None
+        self, backgrounds: Backgrounds | BackgroundPool, recipe: RecipeLike = "clean", seed: int | None = None
     ) -> None:
         super().__init__(recipe, seed)
         self.pool = backgrounds if isinstance(backgrounds, BackgroundPool) else BackgroundPool(backgrounds)
@@ -42,10 +42,10 @@ class Damascene(Distort):
         inputs = inputs if matte is None else (*inputs, matte)
         if len(inputs) != 2 or not _stands_for_matte(inputs[1]):
             return super().forward(*inputs, record=record)
-        sample = Sample(inputs, self._channels)
+        sample = Inputs(inputs, self._channels)
         return sample.rebuilt(self._process(sample, record)[0], sample.leaves)[0]
 
-    def _render(self, sample: Sample, records: list[Record], times: np.ndarray) -> Tensor:
+    def _render(self, sample: Inputs, records: list[Record], times: np.ndarray) -> Tensor:
         clips = sample.clips
         if not clips.numel():
             return clips

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from dxm2vts.backend.cuda import uses_cuda
 from dxm2vts.errors import InputError
-from dxm2vts.ops.cuda import uses_cuda
 from dxm2vts.synthesis.audio import mix_audio
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import FRAME_RATE
@@ -19,7 +19,7 @@ from dxm2vts.synthesis.record import Record, check_record, draw
 from dxm2vts.synthesis.render import apply_batch
 from dxm2vts.transforms.collate import Drawn
 from dxm2vts.transforms.follow import follow
-from dxm2vts.transforms.sample import Sample
+from dxm2vts.transforms.inputs import Inputs
 from dxm2vts.transforms.stream import Stream
 
 
@@ -41,13 +41,13 @@ class Distort(v2.Transform):
 
     def draw(self, *inputs: Any) -> Record | list[Record]:
         """The next record for these inputs, or a list for a batch, to log and to pass back as `record=`."""
-        sample = Sample(inputs if len(inputs) > 1 else inputs[0], self._channels)
+        sample = Inputs(inputs if len(inputs) > 1 else inputs[0], self._channels)
         records = self._draw(sample, sample.times())
         return records if sample.batched else records[0]
 
     def forward(self, *inputs: Any, record: Record | Sequence[Record] | None = None) -> Any:
         """Inputs come back in the structure in which they were given. A dict gains its "record"."""
-        sample = Sample(inputs if len(inputs) > 1 else inputs[0], self._channels)
+        sample = Inputs(inputs if len(inputs) > 1 else inputs[0], self._channels)
         clips, times, records = self._process(sample, record)
         result = sample.rebuilt(clips, follow(sample.leaves, records, times, keyed=self.pool is not None))
         if isinstance(result, dict):
@@ -59,7 +59,7 @@ class Distort(v2.Transform):
     def extra_repr(self) -> str:
         return f"recipe={self.recipe.values}, seed={self._stream.seed}"
 
-    def _process(self, sample: Sample, given: Any) -> tuple[Tensor, np.ndarray, list[Record]]:
+    def _process(self, sample: Inputs, given: Any) -> tuple[Tensor, np.ndarray, list[Record]]:
         # Looking waits for the GPU, so there only the first floats are looked at.
         if sample.clips.is_floating_point() and not (self._checked_on_gpu and uses_cuda(sample.clips)):
             check_range(sample.clips, "clip")
@@ -73,7 +73,7 @@ class Distort(v2.Transform):
                 raise InputError(f"record: expected one for each of {len(sample.clips)} clips, got {len(records)}")
         return self._render(sample, records, times), times, records
 
-    def _draw(self, sample: Sample, times: np.ndarray) -> list[Record]:
+    def _draw(self, sample: Inputs, times: np.ndarray) -> list[Record]:
         size, aspects = sample.clips.shape[-2:], sample.per_clip("aspect", 1).tolist()
         durations = [max(row, default=0) + 1 / FRAME_RATE for row in times.tolist()]
         keyed = self.pool is not None
@@ -82,10 +82,10 @@ class Distort(v2.Transform):
             for (seed, name), aspect, duration in zip(self._stream.take(len(times)), aspects, durations, strict=True)
         ]
 
-    def _render(self, sample: Sample, records: list[Record], times: np.ndarray) -> Tensor:
+    def _render(self, sample: Inputs, records: list[Record], times: np.ndarray) -> Tensor:
         return apply_batch(records, sample.clips, times=list(times))
 
-    def _mix(self, sample: Sample, records: list[Record]) -> Tensor:
+    def _mix(self, sample: Inputs, records: list[Record]) -> Tensor:
         audio = sample.fields["audio"]
         if "sample_rate" not in sample.fields or not isinstance(audio, Tensor):
             raise InputError('audio: expected a tensor (channels, N), and its "sample_rate" in the sample')

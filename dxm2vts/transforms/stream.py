@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
-from dxm2vts import ranks
+from dxm2vts.backend import ranks
 
 _MAX_WORKERS = 1024
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from dxm2vts.backend.device import choose_device
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
-from dxm2vts.ops.device import choose_device
 from dxm2vts.verification.comparison import FUSION, Comparison
 from dxm2vts.verification.fusion import Fusion, check_rule
 from dxm2vts.verification.methods import METHODS, MethodLike, make_method

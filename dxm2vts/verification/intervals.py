@@ -38,8 +38,8 @@ def resampled_rates(scores: Scores, thresholds: np.ndarray, resamples: int, seed
     people, genuine, levels = len(who.people), scores.genuine, len(thresholds) + 1
     passed = thresholds.searchsorted(scores.values, "right")
     nobody = np.full(genuine.sum(), people)  # Stands in as the second party of client claims, and is drawn once.
-    client_claims = _Tally(passed[genuine], who.claimed[genuine], nobody, levels, people + 1)
-    impostor_claims = _Tally(passed[~genuine], who.claimed[~genuine], who.true[~genuine], levels, people + 1)
+    client_claims = _ClaimCounts(passed[genuine], who.claimed[genuine], nobody, levels, people + 1)
+    impostor_claims = _ClaimCounts(passed[~genuine], who.claimed[~genuine], who.true[~genuine], levels, people + 1)
     clients = np.unique(who.claimed[genuine])
     others = np.setdiff1d(np.union1d(who.claimed, who.true), clients)
 
@@ -57,7 +57,7 @@ def resampled_rates(scores: Scores, thresholds: np.ndarray, resamples: int, seed
     return np.hstack(fa), np.hstack(fr)
 
 
-class _Tally:
+class _ClaimCounts:
     """Claims counted by the number of thresholds that they pass and by their two parties."""
 
     def __init__(self, passed: np.ndarray, first: np.ndarray, second: np.ndarray, levels: int, people: int) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import jinja2
 import torch
 
-from dxm2vts.demo.sheet import contact_sheet
 from dxm2vts.files import PathLike, atomic
 from dxm2vts.media import write_image
+from dxm2vts.reports.sheet import contact_sheet
 from dxm2vts.verification.comparison import Comparison
 from dxm2vts.verification.experiment import Experiment
 from dxm2vts.verification.plots import det_plot, save_plot, severity_plot

@@ -14,7 +14,7 @@ from torch import Tensor
 from dxm2vts import synthesis
 from dxm2vts.errors import InputError
 from dxm2vts.synthesis import SEVERITIES, Recipe
-from dxm2vts.synthesis.backgrounds import Sources
+from dxm2vts.synthesis.backgrounds import Backgrounds
 from dxm2vts.synthesis.recipe import RecipeLike
 from dxm2vts.verification.comparison import Comparison, aligned, percent
 from dxm2vts.verification.damascening import Damascener
@@ -31,7 +31,7 @@ _DAMASCENED, _UNDISTORTED = "damascened", "undistorted"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Training:
     """One training of the methods, tested on studio pictures, under the recipe, and at each severity."""
 
     studio: Comparison
@@ -46,14 +46,14 @@ class Outcome:
 @dataclass(frozen=True)
 class Robustness:
     recipe: Recipe
-    studio_trained: Outcome
-    retrained: Outcome | None
+    studio_trained: Training
+    retrained: Training | None
     leak: dict[str, Evaluation]  # By "before" and "after".
     doubtful_mattes: int
     examples: dict[str, Tensor] = field(repr=False)  # One test picture at each level of each distortion.
 
     @property
-    def outcomes(self) -> dict[str, Outcome]:
+    def outcomes(self) -> dict[str, Training]:
         return {"trained in the studio": self.studio_trained} | (
             {"retrained": self.retrained} if self.retrained else {}
         )
@@ -96,7 +96,7 @@ class Robustness:
 
 def measure_robustness(
     experiment: Experiment,
-    backgrounds: Sources | None,
+    backgrounds: Backgrounds | None,
     recipe: RecipeLike = "clean",
     *,
     distortions: Sequence[str] | None = None,
@@ -127,14 +127,14 @@ def measure_robustness(
         def damascened(pictures: Sequence[Picture], among: Sequence[str] | None) -> Iterator[Batch]:
             return (damascene(batch, recipe, among) for batch in experiment.read(pictures))
 
-        def tested(evaluation: Mapping[str, Scores]) -> Outcome:
+        def tested(evaluation: Mapping[str, Scores]) -> Training:
             studio, matrices = [], defaultdict(list)
             for batch in experiment.read(protocol.test):
                 studio.append(experiment.verifier.score(batch))
                 mattes = damascene.mattes(batch)
                 for name, condition in conditions.items():
                     matrices[name].append(experiment.verifier.score(damascene(batch, condition, for_testing, mattes)))
-            return Outcome(
+            return Training(
                 Comparison.of(evaluation, experiment.test_scores(studio), **options),
                 Comparison.of(evaluation, experiment.test_scores(matrices.pop(_DAMASCENED)), **options),
                 _curves(

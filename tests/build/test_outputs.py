@@ -9,8 +9,9 @@ import pytest
 import torch
 
 from dxm2vts import Matte, media, synthesis
-from dxm2vts.build import manifest, work
+from dxm2vts.build import work
 from dxm2vts.build.estimate import estimate
+from dxm2vts.corpus import manifest
 from dxm2vts.demo.files import write_scene, write_studio_clip
 from dxm2vts.errors import InputError
 from tests.build.helpers import CLIPS, FRAMES, SIZE, contents, files

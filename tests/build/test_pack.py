@@ -7,11 +7,12 @@ import torch
 from typer.testing import CliRunner
 
 from dxm2vts import media
-from dxm2vts.build import manifest, run
+from dxm2vts.build import run
 from dxm2vts.build.pack import pack
 from dxm2vts.build.replay import order_from
 from dxm2vts.build.settings import Settings
 from dxm2vts.cli import app
+from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from tests.build.helpers import CLIPS, contents, files
 

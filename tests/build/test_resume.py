@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dxm2vts.build import ledger, manifest, run, work
+from dxm2vts.build import ledger, run, work
+from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from tests.build.helpers import AS_REFERENCE, CLIPS, Lab, contents, identities, wait_for
 

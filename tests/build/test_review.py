@@ -7,10 +7,10 @@ import torch
 from typer.testing import CliRunner
 
 from dxm2vts import Hints, InputError, compose, media, segment
-from dxm2vts.build import manifest
 from dxm2vts.build.review import pictures, review
 from dxm2vts.build.run import build, order
 from dxm2vts.cli import app
+from dxm2vts.corpus import manifest
 from dxm2vts.demo.files import write_scene, write_studio_clip
 from dxm2vts.masks.doubt import WORDS, Doubt
 

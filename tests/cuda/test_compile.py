@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dxm2vts.ops import cuda
+from dxm2vts.backend import cuda
 from tests.support.nvrtc import compile_report
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 
+from dxm2vts.backend import cuda, device
+from dxm2vts.backend.device import choose_device
 from dxm2vts.errors import InputError
-from dxm2vts.ops import cuda, device
-from dxm2vts.ops.device import choose_device
 
 BROKEN_CUPY = {
     "No module named 'cupy'": "raise ModuleNotFoundError(\"No module named 'cupy'\")",

@@ -9,7 +9,7 @@ from dxm2vts.errors import InputError
 @pytest.fixture
 def selftest():
     pytest.importorskip("torchvision")
-    return pytest.importorskip("dxm2vts.selftest")
+    return pytest.importorskip("dxm2vts.cli.selftest")
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from dxm2vts.backend import cuda
 from dxm2vts.errors import InputError
-from dxm2vts.ops import cuda
 from tests.support.shim import KernelError
 from tests.support.traffic import count_traffic
 

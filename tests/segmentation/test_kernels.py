@@ -6,8 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from dxm2vts.backend.cpu import serial
 from dxm2vts.ops.blocks import Maps, block_rows
-from dxm2vts.ops.cpu import serial
 from dxm2vts.ops.grid import Grid
 from dxm2vts.ops.steady import steady
 from dxm2vts.ops.thumbnails import thumbnails

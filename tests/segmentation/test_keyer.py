@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import dxm2vts
+from dxm2vts.backend.cpu import serial
 from dxm2vts.demo import studio_clip
-from dxm2vts.ops.cpu import serial
 from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.plate import keyer
 from tests.segmentation.sets import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dxm2vts.ops import cuda
+from dxm2vts.backend import cuda
 
 ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
 

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from dxm2vts.ops import cuda
+from dxm2vts.backend import cuda
 from tests.support.pretend_device import DEVICE, Autocast, PretendDevice
 
 HERE = Path(__file__).parent

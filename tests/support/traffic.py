@@ -7,7 +7,7 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 
-from dxm2vts.ops import cuda
+from dxm2vts.backend import cuda
 
 READS = {"item", "tolist", "numpy", "cpu", "__array__", "__bool__", "__int__", "__float__", "__index__", "equal"}
 SIZED_BY_DATA = {"nonzero", "argwhere", "unique", "unique_consecutive", "masked_select", "bincount"}

@@ -11,7 +11,8 @@ from torch.utils.data import DataLoader
 
 from dxm2vts import InputError, composite
 from dxm2vts.masks.matte import Matte
-from dxm2vts.synthesis import BackgroundPool, draw, scenery
+from dxm2vts.synthesis import BackgroundPool, draw
+from dxm2vts.synthesis import background as scenery
 from tests.support.traffic import count_traffic
 from tests.synthesis.helpers import noise_frames
 

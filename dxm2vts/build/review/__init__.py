@@ -8,9 +8,9 @@ from pathlib import Path
 import jinja2
 import torch
 
-from dxm2vts.build import manifest
 from dxm2vts.build.review.clips import STATUS_ORDER, clips_of_build, clips_of_masks
 from dxm2vts.build.review.pictures import Album
+from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
 

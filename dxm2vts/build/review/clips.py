@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import manifest
+from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from dxm2vts.masks.doubt import TRUSTED
 from dxm2vts.masks.dxm import DxmReader

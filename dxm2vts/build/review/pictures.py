@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts import media
+from dxm2vts.backend.cpu import serial
 from dxm2vts.build.review.clips import Clip
 from dxm2vts.errors import InputError
 from dxm2vts.files import atomic
@@ -25,7 +26,6 @@ from dxm2vts.masks.doubt import Doubt
 from dxm2vts.masks.dxm import DxmReader
 from dxm2vts.masks.matte import Matte
 from dxm2vts.ops.blend import blend
-from dxm2vts.ops.cpu import serial
 
 _TILE_SIDE, _FIRST_FRAME_SIDE = 320, 800
 _CLEARLY_WORSE = 0.1

@@ -14,12 +14,12 @@ import typer
 from typer import Option
 
 from dxm2vts.cli import options
-from dxm2vts.cli.progress import progress
 from dxm2vts.errors import InputError
+from dxm2vts.reports.progress import progress
 
 if TYPE_CHECKING:
-    from dxm2vts.build.manifest import Row
     from dxm2vts.build.run import Order
+    from dxm2vts.corpus.manifest import Row
 
 SOME_SKIPPED = 3
 _LISTED = 20

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from dxm2vts.cli import hint_options, options
-from dxm2vts.cli.progress import progress
 from dxm2vts.errors import InputError
 from dxm2vts.files import refuse_overwriting
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
+from dxm2vts.reports.progress import progress
 
 
 def compose(
@@ -17,13 +17,13 @@ def compose(
     background: Annotated[Path, typer.Option(help="A video, a still, or a folder to draw one from.")],
     output: Annotated[Path, typer.Option("--output", "-o", help=".mp4, .mov, .mkv or .webm; a picture for a still.")],
     mask: Annotated[Path | None, typer.Option(help="A .dxm file or another tool's matte, in place of keying.")] = None,
-    recipe: options.Recipe = "clean",
+    recipe: options.RecipeName = "clean",
     seed: options.Seed = 0,
-    method: options.Method = "auto",
+    method: options.MethodName = "auto",
     hints: hint_options.HintsFile = None,
     person: hint_options.Person = None,
     backdrop: hint_options.BackdropPoint = None,
-    colour: hint_options.Colour = None,
+    colour: hint_options.BackdropColour = None,
     rough_mask: hint_options.RoughMask = None,
     empty: hint_options.Empty = None,
     force: Annotated[bool, typer.Option("--force", help="Write the result even if the matte is doubtful.")] = False,

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from dxm2vts.cli import options
-from dxm2vts.cli.progress import progress
+from dxm2vts.reports.progress import progress
 
 
 def demo(
     output: Annotated[Path, typer.Argument(help="A folder, or the name of the video.")] = Path("dxm2vts-demo"),
-    recipe: options.Recipe = "handheld",
+    recipe: options.RecipeName = "handheld",
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:

@@ -13,8 +13,8 @@ def doctor(device: Device = "auto") -> None:
 
     import torch
 
-    from dxm2vts.ops.device import choose_device, cuda_obstacle
-    from dxm2vts.selftest import CHECKS
+    from dxm2vts.backend.device import choose_device, cuda_obstacle
+    from dxm2vts.cli.selftest import CHECKS
 
     installed = {f"{found.name} {found.version}" for found in distributions() if _is_ours(found.name)}
     print(f"Python     {platform.python_version()} on {platform.system()} {platform.machine()}")

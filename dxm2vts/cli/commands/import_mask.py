@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from dxm2vts.cli.progress import progress
 from dxm2vts.errors import InputError
 from dxm2vts.files import refuse_overwriting
+from dxm2vts.reports.progress import progress
 
 
 def import_mask(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dxm2vts.cli.progress import progress
+from dxm2vts.reports.progress import progress
 
 
 def review(

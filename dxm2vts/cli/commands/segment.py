@@ -8,30 +8,30 @@ from typing import Annotated, Any
 import typer
 
 from dxm2vts.cli import hint_options
-from dxm2vts.cli.options import Deinterlace, Device, Method
-from dxm2vts.cli.progress import progress
+from dxm2vts.cli.options import Deinterlace, Device, MethodName
 from dxm2vts.errors import InputError
+from dxm2vts.reports.progress import progress
 
 
 def segment(
     source: Annotated[Path, typer.Argument(help="A video, a still, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .dxm file for one clip, or a folder.")],
-    method: Method = "auto",
+    method: MethodName = "auto",
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter of the method; repeatable.")
     ] = None,
     hints: hint_options.HintsFile = None,
     person: hint_options.Person = None,
     backdrop: hint_options.BackdropPoint = None,
-    colour: hint_options.Colour = None,
+    colour: hint_options.BackdropColour = None,
     rough_mask: hint_options.RoughMask = None,
     empty: hint_options.Empty = None,
     deinterlace: Deinterlace = False,
     device: Device = "auto",
 ) -> None:
     """Write one mask file for each clip. Clips that are unreadable or doubtful are listed, and the exit status is 1."""
+    from dxm2vts.backend.device import choose_device
     from dxm2vts.masks.doubt import TRUSTED
-    from dxm2vts.ops.device import choose_device
     from dxm2vts.segmentation import segment_chunks
     from dxm2vts.segmentation.files import mask_paths, segment_file
 

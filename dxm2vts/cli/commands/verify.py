@@ -11,10 +11,10 @@ from typing import Annotated, Any
 import typer
 
 from dxm2vts.cli import options
-from dxm2vts.cli.progress import progress
 from dxm2vts.cli.verification_options import AsJson, FusionRule, PerClient, Resamples
 from dxm2vts.errors import InputError
 from dxm2vts.files import atomic
+from dxm2vts.reports.progress import progress
 
 
 def verify(

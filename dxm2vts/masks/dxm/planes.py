@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
+from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.masks.dxm.lanes import LANES, count_equal
 from dxm2vts.masks.dxm.range_coder import begin, end, learn, models, step
-from dxm2vts.ops.cpu import inline, kernel
 
 _MARGIN = 2
 _MOST_WORDS_A_PIXEL = 2

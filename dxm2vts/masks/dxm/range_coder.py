@@ -6,8 +6,8 @@ low end.
 
 import numpy as np
 
+from dxm2vts.backend.cpu import inline
 from dxm2vts.masks.dxm.lanes import LANES, count_up_to, move_towards
-from dxm2vts.ops.cpu import inline
 
 Coder = tuple[int, int, int]
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxm2vts.backend.cpu import in_parallel
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.masks.backdrop import Backdrop
@@ -18,7 +19,6 @@ from dxm2vts.masks.doubt import clip_confidence, clip_reason
 from dxm2vts.masks.dxm import layout, planes
 from dxm2vts.masks.dxm.layout import BLOCK_FRAMES, CHECKSUM, CHUNK, FOOTER, HEADER, Header, Kind
 from dxm2vts.masks.matte import Matte
-from dxm2vts.ops.cpu import in_parallel
 
 MAX_READ_BYTES = 2**33
 

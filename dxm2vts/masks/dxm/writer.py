@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 import numpy as np
 
+from dxm2vts.backend.cpu import in_parallel
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.masks.dxm import layout, planes
 from dxm2vts.masks.dxm.layout import BLOCK_FRAMES, Header, Kind
 from dxm2vts.masks.matte import Matte
-from dxm2vts.ops.cpu import in_parallel
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from dxm2vts.backend.cpu import kernel
 from dxm2vts.ops.cluster import Clustering, cluster
-from dxm2vts.ops.cpu import kernel
 from dxm2vts.ops.framewise import upload
 from dxm2vts.segmentation.paper.options import PaperOptions
 

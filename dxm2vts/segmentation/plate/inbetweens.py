@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from dxm2vts.ops.batches import in_batches
+from dxm2vts.backend.batches import in_batches
 from dxm2vts.ops.grid import Grid
 from dxm2vts.segmentation.plate import thresholds as limit
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxm2vts.backend.batches import in_batches
 from dxm2vts.errors import InputError
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.masks.matte import Matte
-from dxm2vts.ops.batches import in_batches
 from dxm2vts.ops.framewise import upload
 from dxm2vts.ops.planar import empty, planar
 from dxm2vts.ops.steady import steady

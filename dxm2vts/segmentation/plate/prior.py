@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dxm2vts.backend.batches import in_batches
 from dxm2vts.models import loading
 from dxm2vts.models.person import patch_features
-from dxm2vts.ops.batches import in_batches
 from dxm2vts.ops.grid import Grid
 
 

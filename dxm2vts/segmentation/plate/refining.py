@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dxm2vts.backend import cuda
 from dxm2vts.models import loading
-from dxm2vts.ops import cuda
 from dxm2vts.ops.blocks import BLOCK, Maps, block_rows
 from dxm2vts.ops.grid import Grid
 from dxm2vts.segmentation.plate import thresholds as limit

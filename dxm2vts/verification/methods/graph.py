@@ -5,7 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from dxm2vts.ops.cuda import uses_cuda
+from dxm2vts.backend.cuda import uses_cuda
 from dxm2vts.verification.methods.base import GreyMethod, best_per_client, with_mirror_images
 from dxm2vts.verification.methods.subspace import whitening
 

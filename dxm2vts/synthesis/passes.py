@@ -36,7 +36,7 @@ def run(passes: Iterable[Pass], frames: Tensor, span: slice) -> Tensor:
     return frames
 
 
-class Plan:
+class Passes:
     """For clips of one size and length, joined in time. Without a matte (`keyed`), the frame counts as the person."""
 
     def __init__(self, records: Sequence[Record], first: Sequence[int], times: Sequence[np.ndarray], keyed: bool):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _CLOCK_ERROR = 0.0015  # Some containers round every time to a millisecond.
 
 
-class Scenery:
+class Background:
     """A file, which is opened only when needed, or frames at `rate`."""
 
     def __init__(self, source: Path | Tensor, rate: float) -> None:

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from dxm2vts.ops import cuda
-from dxm2vts.ops.cpu import in_parallel, serial
+from dxm2vts.backend import cuda
+from dxm2vts.backend.cpu import in_parallel, serial
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
-def in_batches(work: Callable[[slice], Result], count: int, length: int, like: Tensor) -> list[Result]:
+def in_batches(work: Callable[[slice], Answer], count: int, length: int, like: Tensor) -> list[Answer]:
     """`work` on `range(count)` in batches of at most `length`, or all at once if `like` lies on a GPU.
 
     A batch has one thread to itself. For small operations that scales better than torch's own threads, and their
@@ -21,7 +21,7 @@ def in_batches(work: Callable[[slice], Result], count: int, length: int, like: T
         return [work(slice(0, count))]
     parts = min(count, 2 * cuda.blocks(count, 2 * length))  # An even number, since cores come in pairs.
     batches = [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
-    results: dict[int, Result] = {}
+    results: dict[int, Answer] = {}
 
     def some(first: int, stop: int) -> None:
         with serial():

@@ -20,7 +20,7 @@ _PICTURE_KEYS = ("video", "clip", "frames", "image")
 _PICTURES = (tv_tensors.Image, tv_tensors.Video, PIL.Image.Image)
 
 
-class Sample:
+class Inputs:
     """`clips` is always (B, T, C, H, W); `batched` says whether the caller's picture had the B."""
 
     def __init__(self, given: Any, channels: tuple[int, ...]) -> None:

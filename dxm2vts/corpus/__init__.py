@@ -1,0 +1,1 @@
+"""What lies on a user's disk: sources, sidecars, tables, points, manifests and stored mattes."""

@@ -1,0 +1,1 @@
+"""What people look at: contact sheets, pages and progress bars."""
