@@ -11,6 +11,9 @@ from typing import Any
 
 import numba
 import torch
+from numba.core.caching import FunctionCache
+
+SIMD = os.environ.get("DXM2VTS_SIMD") != "0"
 
 # Reordered sums would let results depend on the processor's vector width, so "reassoc" is left out.
 _FAST_MATH = {"nnan", "ninf", "nsz", "arcp", "contract"}
@@ -22,11 +25,28 @@ _set_openmp_threads, _set_mkl_threads = (
 )
 
 
+class _Cache(FunctionCache):
+    """Numba's own raises where its files are damaged or cannot be written. Then we compile again."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # Unpickling fails in any way.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, serial and without the GIL: Numba's own threads do not survive a fork."""
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in every process instead.
-        compiled.enable_caching()
+        if SIMD:  # The cache could not tell the plain twins' code from the usual.
+            compiled._cache = _Cache(function)
     return compiled
 
 

@@ -20,7 +20,7 @@ _INDEXED_FORMATS = {"mov", "matroska", "avi"}
 
 
 def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, has_pts: bool) -> Iterator[tuple[av.VideoFrame, Showing]]:
-    """Showing a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
+    """Stamp a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
     step = _usual_ticks(info)
     last, origin = -step, None
     for frame in frames:

@@ -5,7 +5,7 @@ blurred chroma leave some of the backdrop's tint in it, which goes too. Opaque p
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, inline, kernel
-from dxm2vts.masks.backdrop import Backdrop
-from dxm2vts.ops.lanes import WIDTH, load, store
 from dxm2vts.ops.luma import BLUE, GREEN, RED
 from dxm2vts.ops.planar import empty, planar
 
@@ -22,15 +20,21 @@ F = np.float32
 Bytes = NDArray[np.uint8]
 Between = tuple[int, int, F]
 
+_GROUP = 8  # pixels in a row that share one colour of the plate
 DESPILL = 6.0  # The most tint taken from a pixel, in backdrops per unit of transparency: a blue coat stays blue.
 
 
-def blend(frames: Tensor, alpha: Tensor, backdrop: Backdrop | None, background: Tensor | None) -> Tensor:
+class Plates(Protocol):
+    """Frame `t` was shot against `plates[scene[t]] * gain[t]`."""
+
+    plates: Tensor
+    scene: Tensor
+    gain: Tensor
+
+
+def blend(frames: Tensor, alpha: Tensor, backdrop: Plates | None, background: Tensor | None) -> Tensor:
     """The spill-free person over `background` (1 or T, 3, H, W), or premultiplied over black."""
     count, _, height, width = frames.shape
-    if height * width < WIDTH and count:  # Lanes read eight bytes at a time.
-        wide = [x if x is None else x.repeat_interleave(WIDTH, -1) for x in (frames, alpha, background)]
-        return blend(wide[0], wide[1], backdrop, wide[2])[..., ::WIDTH].contiguous()  # type: ignore[arg-type]
     frames, alpha, out = planar(frames), alpha.contiguous(), empty(frames.shape, frames)
     if background is not None:
         background = planar(background[:1] if background.stride(0) == 0 else background)
@@ -85,6 +89,11 @@ def _sample(plate: Bytes, c: int, rows: Between, columns: Between) -> F:
     return upper + rows[2] * (lower - upper)
 
 
+@inline
+def _over(colour: F, level: F, behind: F) -> Any:
+    return np.int32(min(max(colour, F(0)), level) + behind + F(0.5))
+
+
 @kernel
 def _blend(
     frames: Bytes,
@@ -98,15 +107,13 @@ def _blend(
     stop: int,
 ) -> None:
     _, _, height, width = frames.shape
-    plane = height * width
-    black, mixed = np.zeros(width, np.uint8), np.zeros((3, WIDTH), np.uint8)
-    partial = np.zeros(-(-width // WIDTH) * WIDTH, np.uint8)
+    black, partial = np.zeros(width, np.uint8), np.zeros(-(-width // _GROUP) * _GROUP, np.uint8)
     groups = partial.view(np.uint64)
     for t in range(start, stop):
         frame, cover, result = frames[t], alpha[t], out[t]
         behind = background[t if len(background) > 1 else 0] if len(background) else frame
         plate = plates[min(scene[t], len(plates) - 1)] if len(plates) else frame
-        visible = F(len(background) > 0)
+        visible, bare = F(len(background) > 0), F(len(plates) == 0)
         for y in range(height):
             row = cover[y]
             for c in range(3):
@@ -120,32 +127,24 @@ def _blend(
             for group in range(len(groups)):
                 if groups[group] == 0:
                     continue
-                x = group * WIDTH
-                at = y * width + x
-                level = load(cover, at)
-                clear = (255 - level) * F(1 / 255)
-                r, g, b = load(frame, at), load(frame, at + plane), load(frame, at + 2 * plane)
+                pr = pg = pb = F(0)
                 if len(plates):
-                    columns = _between(x + WIDTH // 2, width, plates.shape[3])
+                    columns = _between(group * _GROUP + _GROUP // 2, width, plates.shape[3])
                     pr = min(F(255), _sample(plate, 0, rows, columns) * gain[t, 0])
                     pg = min(F(255), _sample(plate, 1, rows, columns) * gain[t, 1])
                     pb = min(F(255), _sample(plate, 2, rows, columns) * gain[t, 2])
-                    r, g, b = r - clear * pr, g - clear * pg, b - clear * pb
-                    grey, luma = (pr + pg + pb) * F(1 / 3), luma_of(pr, pg, pb)
-                    ur, ug, ub = pr - grey, pg - grey, pb - grey
-                    tint = (r * ur + g * ug + b * ub) * (F(1) / (ur * ur + ug * ug + ub * ub + F(50)))
-                    tint = min(max(tint, 0), clear * DESPILL)
+                grey, luma = (pr + pg + pb) * F(1 / 3), luma_of(pr, pg, pb)
+                ur, ug, ub = pr - grey, pg - grey, pb - grey
+                per_tint = F(1) / (ur * ur + ug * ug + ub * ub + F(50))
+                for x in range(np.uint64(group * _GROUP), np.uint64(min((group + 1) * _GROUP, width))):
+                    level = F(row[x])
+                    clear = (F(255) - level) * F(1 / 255)
+                    r, g, b = F(frame[0, y, x]), F(frame[1, y, x]), F(frame[2, y, x])
+                    r, g, b = r - clear * (pr + bare * r), g - clear * (pg + bare * g), b - clear * (pb + bare * b)
+                    tint = min(max((r * ur + g * ug + b * ub) * per_tint, F(0)), clear * F(DESPILL))
                     r, g, b = r - tint * (pr - luma), g - tint * (pg - luma), b - tint * (pb - luma)
                     # The less of the person a pixel holds, the more of its hue is the codec's invention.
-                    own, fade = luma_of(r, g, b), clear * clear
-                    r, g, b = r + fade * (own - r), g + fade * (own - g), b + fade * (own - b)
-                else:
-                    r, g, b = r - clear * r, g - clear * g, b - clear * b
-                for c, colour in enumerate((r, g, b)):
-                    store(
-                        mixed,
-                        c * WIDTH,
-                        min(max(colour, 0), level) + clear * visible * load(behind, at + c * plane) + 0.5,
-                    )
-                    for lane in range(min(WIDTH, width - x)):
-                        result[c, y, x + lane] = mixed[c, lane]
+                    own, fade, seen = luma_of(r, g, b), clear * clear * (F(1) - bare), clear * visible
+                    result[0, y, x] = _over(r + fade * (own - r), level, seen * F(behind[0, y, x]))
+                    result[1, y, x] = _over(g + fade * (own - g), level, seen * F(behind[1, y, x]))
+                    result[2, y, x] = _over(b + fade * (own - b), level, seen * F(behind[2, y, x]))

@@ -1,24 +1,19 @@
 """Blurs. Every kernel is symmetric about its centre and sums to one, so none moves or dims the picture."""
 
 import math
-from functools import reduce
-from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32, uint16, uint64
 from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import kernel
+from dxm2vts.backend.simd import RUN, sum_taps
 from dxm2vts.ops import framewise
 
 _SAMPLES_PER_PIXEL = 16
-_RUN, _STRIP = 64, 8192  # pixels
+_STRIP = 8192  # pixels
 
 
 def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
@@ -78,39 +73,6 @@ def streak_taps(streaks: np.ndarray) -> np.ndarray:
     return taps[:, :longest]
 
 
-@intrinsic
-def _sum_taps(typing: Any, source: Any, starts: Any, weights: Any, start: Any, total: Any, x: Any) -> Any:
-    """`total[x : x + _RUN]` = `start` + the weighted pairs of `source` at `starts + x`, summed in registers."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays = [context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 2, 4)]
-        kind = ir.VectorType(context.get_data_type(source.dtype), _RUN)
-        words = ir.VectorType(ir.IntType(32), _RUN)
-
-        def run_at(array: Any, *offsets: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [reduce(builder.add, offsets)]), kind.as_pointer())
-
-        def repeated(number: Any) -> Any:
-            first = builder.insert_element(kind(ir.Undefined), number, words.element(0))
-            return builder.shuffle_vector(first, first, words([0] * _RUN))
-
-        held = cgutils.alloca_once_value(builder, repeated(values[3]))
-        with cgutils.for_range(builder, arrays[2].nitems) as loop:
-            pair = builder.gep(arrays[1].data, [builder.add(loop.index, loop.index)])
-            places = (builder.load(builder.gep(pair, [loop.index.type(side)])) for side in (0, 1))
-            ahead, behind = (builder.load(run_at(arrays[0], place, values[5]), align=2) for place in places)
-            weight = repeated(builder.load(builder.gep(arrays[2].data, [loop.index])))
-            if source.dtype == types.float32:
-                builder.store(builder.fadd(builder.load(held), builder.fmul(builder.fadd(ahead, behind), weight)), held)
-            else:
-                product = builder.mul(builder.zext(builder.add(ahead, behind), words), builder.zext(weight, words))
-                upper = builder.trunc(builder.lshr(product, words([16] * _RUN)), kind)
-                builder.store(builder.add(builder.load(held), upper), held)
-        builder.store(builder.load(held), run_at(arrays[3], values[5]), align=2)
-
-    return types.void(source, starts, weights, source.dtype, total, types.intp), emit
-
-
 @kernel
 def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     count, channels, height, width = frames.shape
@@ -122,8 +84,8 @@ def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out:
             reach_x, reach_y = max(reach_x, abs(offsets[n, k, 0])), max(reach_y, abs(offsets[n, k, 1]))
     # A strip of padded rows, which stays in a near cache. In it, a tap is one offset for every pixel.
     stride, strip = width + 2 * reach_x, min(height, max(_STRIP // width + 1, 4 * reach_y))
-    padded = np.zeros((strip + 2 * reach_y) * stride + _RUN, weights.dtype)
-    total, starts = np.empty(strip * stride + _RUN, weights.dtype), np.zeros((offsets.shape[1], 2), np.int64)
+    padded = np.zeros((strip + 2 * reach_y) * stride + RUN, weights.dtype)
+    total, starts = np.empty(strip * stride + RUN, weights.dtype), np.zeros((offsets.shape[1], 2), np.int64)
     for n in range(count):
         used = nonzero = 0
         for k in range(len(starts)):
@@ -143,8 +105,8 @@ def _convolve(frames: np.ndarray, offsets: np.ndarray, weights: np.ndarray, out:
                     first, last = padded[at], padded[at + uint64(width - 1)]
                     for x in range(uint64(reach_x)):
                         padded[at - uint64(reach_x) + x], padded[at + uint64(width) + x] = first, last
-                for x in range(0, (rows - 1) * stride + width, _RUN):
-                    _sum_taps(padded, starts, own, start, total, x)
+                for x in range(0, (rows - 1) * stride + width, RUN):
+                    sum_taps(padded, starts, own, start, total, x)
                 for y in range(rows):
                     target, at = uint64(top + y), uint64(y * stride)
                     for x in range(uint64(width if fixed else 0)):

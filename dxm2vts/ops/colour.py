@@ -4,13 +4,10 @@ import numpy as np
 from numpy import float32, int32, uint8, uint16
 from torch import Tensor
 
-from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import kernel
 from dxm2vts.ops import framewise
-from dxm2vts.ops.lookup import look_up
 
 GAMMA, SIDE = 3, 4
-_WORTH_SHARING = 2e6  # values
 _FALLOFF = 0.15  # Side light changes over about this share of the width: across a face.
 
 
@@ -19,10 +16,6 @@ def grade(frames: Tensor, table: np.ndarray | Tensor) -> Tensor:
 
     `table` is float32 (N, 5): three gains, gamma and side. A grey frame takes the gain of green.
     """
-    if len(frames) == 1 and frames.shape[2] % 2 == 0 and frames.numel() > _WORTH_SHARING and not cuda.uses_cuda(frames):
-        row = np.asarray(table)
-        if row[0, 0] == row[0, 1] == row[0, 2]:  # Every row is treated alike, so two threads can each take half.
-            return grade(frames.reshape(2, 1, -1, frames.shape[3]), row.repeat(2, 0)).view(frames.shape)
     return framewise.run("colour", "grade", _grade_bytes if frames.element_size() == 1 else _grade, frames, table)
 
 
@@ -74,4 +67,6 @@ def _grade_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None
                         part = uint16(level * digits[1, x] + (uint16(level * digits[2, x]) >> 8) + 128) >> 8
                         result[y, x] = min(uint16(level * digits[0, x] + part), uint16(255))
             if gamma != 1:
-                look_up(curve, (result if side else source).ravel(), result.ravel())
+                before, after = (result if side else source).ravel(), result.ravel()
+                for i in range(len(after)):
+                    after[i] = curve[before[i]]

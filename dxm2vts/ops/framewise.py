@@ -13,10 +13,6 @@ from dxm2vts.ops.planar import empty
 
 _BLOCK = (32, 8)
 
-# Glibc hands memory back to the system once twice the largest block ever freed lies idle, and each frame would then
-# fault its temporaries in again. Freeing one large block, never touched, raises that limit to its greatest.
-np.empty(31 << 20, np.uint8)
-
 
 def upload(table: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """`table` on `device`. Through pinned memory, the copy does not wait for the work that is queued."""

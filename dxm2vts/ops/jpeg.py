@@ -10,7 +10,6 @@ from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import inline, kernel
 from dxm2vts.ops import framewise
 from dxm2vts.ops.framewise import clamp
-from dxm2vts.ops.lanes import load, store
 from dxm2vts.ops.luma import BLUE, GREEN, RED
 
 # Tables K.1 and K.2 of ITU-T T.81.
@@ -30,7 +29,6 @@ _DCT = (np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2).asty
 _DCT[0] /= np.sqrt(2)
 _CB_SPAN, _CR_SPAN = 2 * (1 - BLUE), 2 * (1 - RED)
 _FROM_CHROMA = np.array([[0, 1], [-BLUE / GREEN, -RED / GREEN], [1, 0]], float32)
-_WHOLE = 1.5 * 2**23
 _NUDGE = 1 / 512  # Flat areas give exact ties, which every device must round the same way.
 
 
@@ -69,34 +67,44 @@ def _jpeg_in_torch(frames: Tensor, steps: Tensor) -> Tensor:
     return out.add_(0.5).byte() if frames.dtype == torch.uint8 else out.div_(scale)
 
 
-@inline
-def _transform(
-    left: np.ndarray, right: np.ndarray, start: int, stride: int, out: np.ndarray, at: int, step: int
-) -> None:
-    """The product of `left` (8, 8) and the block of `right` at `start`, into the block of `out` that begins `at`."""
-    a, b, c = load(right, start), load(right, start + stride), load(right, start + 2 * stride)
-    d, e, f = load(right, start + 3 * stride), load(right, start + 4 * stride), load(right, start + 5 * stride)
-    g, h = load(right, start + 6 * stride), load(right, start + 7 * stride)
-    for i in range(8):
-        first = a * left[i, 0] + b * left[i, 1] + c * left[i, 2] + d * left[i, 3]
-        store(out, at + i * step, first + e * left[i, 4] + f * left[i, 5] + g * left[i, 6] + h * left[i, 7])
+@kernel
+def _transform(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """`matrix` (8, 8) times the columns of blocks (8, 8, n), and transposed, so that twice makes a block's DCT."""
+    for column in range(8):
+        for i in range(8):
+            a, b, c, d, e, f, g, h = matrix[i]
+            for n in range(rows.shape[2]):
+                upper = a * rows[0, column, n] + b * rows[1, column, n] + c * rows[2, column, n]
+                middle = d * rows[3, column, n] + e * rows[4, column, n] + f * rows[5, column, n]
+                out[column, i, n] = upper + middle + g * rows[6, column, n] + h * rows[7, column, n]
 
 
 @kernel
 def _quantise(plane: np.ndarray, steps: np.ndarray) -> None:
-    """In place, a block at a time."""
-    height, width = plane.shape
-    forward, backward, inverse = _DCT.copy(), _DCT.T.copy(), (1 / steps).astype(float32)
-    half_way, spectrum = np.empty((8, 8), float32), np.empty((8, 8), float32)
-    for y in range(0, height, 8):
-        for x in range(0, width, 8):
-            _transform(forward, plane, y * width + x, width, half_way, 0, 8)
-            _transform(half_way, backward, 0, 8, spectrum, 0, 8)
-            for i in range(0, 64, 8):  # Floats this large have no fraction, so adding one rounds to a whole number.
-                whole = (load(spectrum, i) * load(inverse, i) + _NUDGE + _WHOLE) - _WHOLE
-                store(spectrum, i, whole * load(steps, i))
-            _transform(spectrum, forward, 0, 8, half_way, 0, 8)
-            _transform(backward, half_way, 0, 8, plane, y * width + x, width)
+    """In place, a row of blocks at a time: the compiler gives each block a lane."""
+    width, forward, backward = plane.shape[1], _DCT.copy(), _DCT.T.copy()
+    shape = 8, 8, -(-width // 256) * 32
+    blocks, half_way = np.zeros(shape, float32), np.zeros(shape, float32)
+    for top in range(0, len(plane), 8):
+        for y in range(8):
+            row = plane[top + y]
+            for n in range(width // 8):
+                for x in range(8):
+                    blocks[y, x, n] = row[np.uint64(8 * n + x)]
+        _transform(forward, blocks, half_way)
+        _transform(forward, half_way, blocks)
+        for y in range(8):
+            for x in range(8):
+                step, inverse = steps[y, x], float32(1) / steps[y, x]
+                for n in range(blocks.shape[2]):
+                    blocks[y, x, n] = np.rint(blocks[y, x, n] * inverse + float32(_NUDGE)) * step
+        _transform(backward, blocks, half_way)
+        _transform(backward, half_way, blocks)
+        for y in range(8):
+            row = plane[top + y]
+            for n in range(width // 8):
+                for x in range(8):
+                    row[np.uint64(8 * n + x)] = blocks[y, x, n]
 
 
 @inline

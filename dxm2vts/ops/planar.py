@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import torch
+from numpy import uint32
 from torch import Tensor
 
-from dxm2vts.backend.cpu import in_parallel
+from dxm2vts.backend.cpu import in_parallel, kernel
 
 
 def empty(shape: Sequence[int], like: Tensor) -> Tensor:
@@ -33,3 +34,11 @@ def planar(frames: Tensor) -> Tensor:
 
     in_parallel(split, len(frames))
     return out
+
+
+@kernel
+def pack(frame: np.ndarray, fourth: np.ndarray, packed: np.ndarray, rows: tuple[int, int]) -> None:
+    """Put each pixel in `rows` (start, stop) of `frame` (1 or 3, H, W) and of a `fourth` plane in one word."""
+    red, green, blue, last = frame[0].ravel(), frame[len(frame) // 2].ravel(), frame[-1].ravel(), fourth.ravel()
+    for i in range(np.uint64(rows[0] * frame.shape[2]), np.uint64(rows[1] * frame.shape[2])):
+        packed[i] = uint32(red[i]) | uint32(green[i]) << 8 | uint32(blue[i]) << 16 | uint32(last[i]) << 24

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, kernel
-from dxm2vts.ops.bilinear import pack
+from dxm2vts.ops.planar import pack
 
 _GROUP_PIXELS = 1 << 18
 

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, kernel
-from dxm2vts.ops.lanes import WIDTH, load, store
 
+F = np.float32
 _MOTION = 64  # A change of this many levels to either neighbour is motion, and is left alone.
 _BLOCK = 4096  # pixels, whose three frames stay in the cache
 
@@ -27,34 +27,14 @@ def steady(alpha: Tensor) -> None:
 
 @kernel
 def _steady(alpha: NDArray[np.uint8], start: int, stop: int) -> None:
-    """Each block's changes wait for a frame, since the next frame's must be worked out from the values before them."""
-    pixels = alpha.shape[1]
-    soft, damped = np.zeros(_BLOCK, np.uint8), np.empty((2, _BLOCK), np.uint8)
-    groups, places = soft.view(np.uint64), np.empty((2, _BLOCK // WIDTH), np.int64)
+    before = np.empty(_BLOCK, np.uint8)  # The frame before, as it was.
     for first in range(start * _BLOCK, stop * _BLOCK, _BLOCK):
-        waiting = 0
-        for t in range(1, len(alpha)):
-            found, turn = 0, t & 1
-            if t < len(alpha) - 1:
-                row = alpha[t, first : first + _BLOCK]
-                for i in range(len(row)):
-                    soft[i] = np.uint8(row[i] + 1) >> 1
-                for group in range(-(-len(row) // WIDTH)):
-                    places[turn, found] = first + group * WIDTH
-                    found += groups[group] != 0
-            for index in range(found):
-                at = t * pixels + places[turn, index]
-                level = load(alpha, at)
-                back, ahead = load(alpha, at - pixels) - level, load(alpha, at + pixels) - level
-                trust = max(_MOTION**2 - max(back * back, ahead * ahead), 0) * min(level * (255 - level), 1)
-                store(
-                    damped, turn * _BLOCK + index * WIDTH, level + 0.5 + trust * (back + ahead) * (1 / 3 / _MOTION**2)
-                )
-            for index in range(waiting):
-                place = places[1 - turn, index]
-                if place + WIDTH <= pixels:
-                    store(alpha, (t - 1) * pixels + place, load(damped, (1 - turn) * _BLOCK + index * WIDTH))
-                else:
-                    for lane in range(pixels - place):
-                        alpha[t - 1, place + lane] = damped[1 - turn, index * WIDTH + lane]
-            waiting = found
+        for i, level in enumerate(alpha[0, first : first + _BLOCK]):
+            before[i] = level
+        for t in range(1, len(alpha) - 1):
+            row, after = alpha[t, first : first + _BLOCK], alpha[t + 1, first : first + _BLOCK]
+            for i in range(len(row)):
+                level = F(row[i])
+                back, ahead = F(before[i]) - level, F(after[i]) - level
+                trust = max(F(_MOTION**2) - max(back * back, ahead * ahead), F(0)) * min(level * (F(255) - level), F(1))
+                before[i], row[i] = row[i], np.int32(level + F(0.5) + trust * (back + ahead) * F(1 / 3 / _MOTION**2))

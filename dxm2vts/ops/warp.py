@@ -9,8 +9,7 @@ from torch import Tensor
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, serial
 from dxm2vts.ops import framewise
-from dxm2vts.ops.bilinear import pack
-from dxm2vts.ops.planar import empty
+from dxm2vts.ops.planar import empty, pack
 from dxm2vts.ops.warp_cpu import packed_length, place_bytes, warp_bytes, warp_rows
 
 _VIEW_LENGTH = 10

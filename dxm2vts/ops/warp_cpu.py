@@ -4,9 +4,9 @@ import numpy as np
 from numpy import float32, int32, uint16, uint32
 
 from dxm2vts.backend.cpu import inline, kernel
-from dxm2vts.ops.bilinear import GROUP, pack, sample
+from dxm2vts.backend.simd import GROUP, sample
 from dxm2vts.ops.framewise import clamp
-from dxm2vts.ops.lanes import WIDTH, Lanes, load, store
+from dxm2vts.ops.planar import pack
 
 MARGIN_X, MARGIN_Y, SLOPE, CURVE = 6, 7, 8, 9
 _HALF = float32(0.5)
@@ -26,7 +26,7 @@ def packed_length(height: int, width: int) -> int:
 
 @inline
 def _workspace(width: int) -> tuple:
-    """For `bilinear`: a row's places and samples."""
+    """For `sample`: a row's places and samples."""
     stride = (width + GROUP - 1) // GROUP * GROUP
     return np.zeros((3, stride), uint32), np.zeros((2, 4, stride), uint16)
 
@@ -69,64 +69,13 @@ def _sample_row(
                     out[channel, x] = out[channel, x] * kept // 255
 
 
-@inline
-def _is_slight_zoom(view: np.ndarray) -> bool:
-    """Then rows are read from rows, and a lane's worth of columns from about as many."""
-    return view[1] == view[3] == view[MARGIN_X] == view[MARGIN_Y] == 0 and abs(view[0] - 1) * WIDTH < 1
-
-
-@kernel
-def _mean_with_zooms(frame: np.ndarray, views: np.ndarray, out: np.ndarray) -> None:
-    """A third of the work of gathering: mix two whole rows, then that row with itself moved by one and two pixels."""
-    channels, height, width = frame.shape
-    groups = (width + WIDTH - 1) // WIDTH
-    starts, weights = np.empty((2, groups), np.int64), np.zeros((2, groups, 3, WIDTH), float32)
-    for number in range(2):
-        step, origin = views[number, 0], views[number, 2]
-        for group in range(groups):
-            x = group * WIDTH
-            start = int(np.floor(step * x + origin + min(step - 1, 0) * (WIDTH - 1)))
-            starts[number, group] = clamp(start, -WIDTH - 1, width - 1) + WIDTH + 1
-            for lane in range(WIDTH):
-                at = step * (x + lane) + origin - lane - start
-                for tap in range(3):
-                    weights[number, group, tap, lane] = max(1 - abs(at - tap), 0) / 3
-    stride = width + 2 * WIDTH + 2
-    rows, total = np.empty((2, stride), float32), np.empty(groups * WIDTH, float32)
-    for channel in range(channels):
-        for y in range(height):
-            for number in range(2):
-                at = clamp(views[number, 4] * float32(y) + views[number, 5], float32(0), float32(height - 1))
-                upper, lower, share = int(at), min(int(at) + 1, height - 1), at - np.floor(at)
-                for x in range(width):
-                    above = float32(frame[channel, upper, x])
-                    rows[number, x + WIDTH + 1] = above + (float32(frame[channel, lower, x]) - above) * share
-                for x in range(WIDTH + 1):
-                    rows[number, x], rows[number, stride - 1 - x] = rows[number, WIDTH + 1], rows[number, width + WIDTH]
-            for group in range(groups):
-                first = _three_taps(rows, starts[0, group], weights, 3 * WIDTH * group)
-                second = _three_taps(rows, stride + starts[1, group], weights, 3 * WIDTH * (groups + group))
-                store(total, group * WIDTH, first + second + _HALF)
-            for x in range(width):
-                out[channel, y, x] = int32(total[x] + float32(frame[channel, y, x]) * float32(1 / 3))
-
-
-@inline
-def _three_taps(rows: np.ndarray, start: int, weights: np.ndarray, at: int) -> Lanes:
-    near = load(rows, start) * load(weights, at) + load(rows, start + 1) * load(weights, at + WIDTH)
-    return near + load(rows, start + 2) * load(weights, at + 2 * WIDTH)
-
-
 @kernel
 def warp_bytes(frames: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     count, _, height, width = frames.shape
     packed = np.zeros(packed_length(height, width), uint32)
     for n in range(count):
-        if table.shape[1] == 2 and _is_slight_zoom(table[n, 0]) and _is_slight_zoom(table[n, 1]):
-            _mean_with_zooms(frames[n], table[n], out[n])
-        else:
-            pack(frames[n], frames[n, 0], packed, (np.int64(0), height))
-            warp_rows(frames[n], packed, table[n], out[n], np.int64(0), height)
+        pack(frames[n], frames[n, 0], packed, (np.int64(0), height))
+        warp_rows(frames[n], packed, table[n], out[n], np.int64(0), height)
 
 
 @kernel

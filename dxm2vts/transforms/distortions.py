@@ -3,13 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from dxm2vts.ops.colour import grade
-from dxm2vts.synthesis.light import frame_grades
-from dxm2vts.synthesis.record import Record, draw
 from dxm2vts.transforms.distort import Distort
 
 Amount = float | Sequence[float]
@@ -20,23 +13,6 @@ class _OneKey(Distort):
 
     def __init__(self, amount: Any, seed: int | None = None) -> None:
         super().__init__({self._key: amount}, seed)
-
-
-class _Grade(_OneKey):
-    """Taking a sample apart and planning its passes costs as much as these do, so a bare clip skips both."""
-
-    def forward(self, *inputs: Any, record: Record | Sequence[Record] | None = None) -> Any:
-        if record is not None or len(inputs) != 1 or not _is_bare(clip := inputs[0]):
-            return super().forward(*inputs, record=record)
-        frames = clip if clip.ndim == 4 else clip[None]
-        drawn = draw(self.recipe, *self._stream.take(1)[0], clip.shape[-2:], keyed=False)
-        graded = grade(frames, frame_grades(drawn, np.zeros(frames.shape[0])))
-        return graded if clip.ndim == 4 else graded[0]
-
-
-def _is_bare(clip: Any) -> bool:
-    is_bytes = type(clip) is Tensor and clip.dtype == torch.uint8 and clip.is_cpu
-    return is_bytes and clip.ndim in (3, 4) and clip.shape[-3] == 3 and clip.numel() > 0
 
 
 class HorizontalBlur(_OneKey):
@@ -81,19 +57,19 @@ class SensorNoise(_OneKey):
     _key = "noise"
 
 
-class Gain(_Grade):
+class Gain(_OneKey):
     """Values are multiplied by `amount`."""
 
     _key = "gain"
 
 
-class Gamma(_Grade):
+class Gamma(_OneKey):
     """Values from 0 to 1 are raised to the power `amount`."""
 
     _key = "gamma"
 
 
-class ColourTemperature(_Grade):
+class ColourTemperature(_OneKey):
     """Light of `amount` kelvin, where 6500 is neutral."""
 
     _key = "temperature"

@@ -9,14 +9,13 @@ from functools import cache
 import numpy as np
 
 from dxm2vts.backend.cpu import inline, kernel
-from dxm2vts.masks.dxm.lanes import LANES, count_equal
-from dxm2vts.masks.dxm.range_coder import begin, end, learn, models, step
+from dxm2vts.masks.dxm.range_coder import SYMBOLS, begin, end, learn, models, step
 
 _MARGIN = 2
 _MOST_WORDS_A_PIXEL = 2
 
 # A number is coded as its class and then plain bits. Classes begin at 0, 1, 2, 3, 4, 6, 8, 12, 16, 24...
-_SYMBOLS = np.arange(LANES)
+_SYMBOLS = np.arange(SYMBOLS)
 _CLASS_BITS = np.maximum(_SYMBOLS // 2 - 1, 0)
 _CLASS_START = np.cumsum(1 << _CLASS_BITS) - (1 << _CLASS_BITS)
 _CLASS_OF = (np.searchsorted(_CLASS_START, np.arange(2**14 + 1), "right") - 1).astype(np.uint8)
@@ -77,7 +76,7 @@ def _first_models(hard: bool) -> np.ndarray:
     if hard:
         pattern = np.arange(1024)
         votes = (pattern & 1) + (pattern >> 1 & 1) + (pattern >> 2 & 1)
-        pixels = np.zeros((1024, LANES), np.int64)
+        pixels = np.zeros((1024, SYMBOLS), np.int64)
         pixels[:, 1] = np.array([1, 4, 12, 15])[votes]
         pixels[:, 0] = 16 - pixels[:, 1]
         return np.concatenate([models(runs, 7), models(pixels, 2)])
@@ -113,7 +112,7 @@ def _walk(pictures: np.ndarray, skipped: int, words: np.ndarray, table: np.ndarr
     """Write `pictures` to `words`, or read them from it. Gives the words used, or -1 if there are too few."""
     count, height, width = pictures.shape
     pixels = pictures.reshape(-1)
-    stride = width + 2 * _MARGIN + LANES
+    stride = width + 2 * _MARGIN
     rows = np.empty(3 * stride, np.uint8)  # This row and the two above it, in turn, with margins.
     here, above, higher = _MARGIN, stride + _MARGIN, 2 * stride + _MARGIN
     coder = begin(words, decoding)
@@ -191,12 +190,9 @@ def _decoded(guess: int, code: int) -> int:
 
 @inline
 def _run_end(rows: np.ndarray, start: int, stop: int, value: int) -> int:
-    while start < stop:
-        count = count_equal(rows, start, value)
-        if count < LANES:
-            return min(start + count, stop)
-        start += LANES
-    return stop
+    while start < stop and _get(rows, start) == value:
+        start += 1
+    return start
 
 
 @inline

@@ -7,18 +7,18 @@ low end.
 import numpy as np
 
 from dxm2vts.backend.cpu import inline
-from dxm2vts.masks.dxm.lanes import LANES, count_up_to, move_towards
 
 Coder = tuple[int, int, int]
 
+SYMBOLS = 32
 _ROW = 48  # Of a table of models: 33 bounds, how often the model has learnt, and padding.
-_USES = LANES + 1
+_USES = SYMBOLS + 1
 _TOTAL = 1 << 15
 _FINE = 8  # Bounds are kept with this many more bits than they are used with.
 _LEAST_SPAN = 1 << 28
 
-_SYMBOLS = np.arange(LANES)
-_TARGETS = ((_SYMBOLS + (_SYMBOLS[:, None] < _SYMBOLS) * (_TOTAL - LANES)) << _FINE).astype(np.int32).ravel()
+_SYMBOLS = np.arange(SYMBOLS)
+_TARGETS = ((_SYMBOLS + (_SYMBOLS[:, None] < _SYMBOLS) * (_TOTAL - SYMBOLS)) << _FINE).astype(np.int32).ravel()
 _MOST_USES = 255
 _RATES = (512 // (np.arange(_MOST_USES + 1) + 1)).astype(np.int32)
 
@@ -27,7 +27,7 @@ def models(weights: np.ndarray, uses: int) -> np.ndarray:
     """A flat table of models from (N, 32) integer weights, which count as `uses` observations."""
     sums = np.cumsum(weights, axis=1)
     table = np.zeros((len(weights), _ROW), np.int32)
-    table[:, 1:_USES] = (sums * (_TOTAL - LANES) // sums[:, -1:] + _SYMBOLS + 1) << _FINE
+    table[:, 1:_USES] = (sums * (_TOTAL - SYMBOLS) // sums[:, -1:] + _SYMBOLS + 1) << _FINE
     table[:, _USES] = uses
     return table.ravel()
 
@@ -56,7 +56,9 @@ def step(
     low, span, position = coder
     row, unit, symbol, bits = model * _ROW, span >> 15, code & 31, code >> 5
     if decoding:
-        symbol = count_up_to(table, row, _quotient(low, unit, _TOTAL - 1) << _FINE | 0xFF) - 1
+        place, symbol = _quotient(low, unit, _TOTAL - 1) << _FINE | 0xFF, 0
+        for half in (16, 8, 4, 2, 1):
+            symbol += half if table[np.uint64(row + symbol + half)] <= place else 0
     bottom, top = table[np.uint64(row + symbol)] >> _FINE, table[np.uint64(row + symbol + 1)] >> _FINE
     width = widths[np.uint64(symbol)]
     span = unit * (top - bottom) >> width
@@ -77,7 +79,10 @@ def step(
 @inline
 def learn(table: np.ndarray, model: int, code: int) -> None:
     uses = table[np.uint64(model * _ROW + _USES)]
-    move_towards(table, model * _ROW, _TARGETS, (code & 31) * LANES, _RATES[np.uint64(uses)])
+    row, target, rate = np.uint64(model * _ROW), np.uint64((code & 31) * SYMBOLS), _RATES[np.uint64(uses)]
+    for symbol in range(np.uint64(SYMBOLS)):
+        bound = table[row + symbol]
+        table[row + symbol] = bound + (np.int32(np.int32(_TARGETS[target + symbol] - bound) * rate) >> 9)
     table[np.uint64(model * _ROW + _USES)] = min(uses + 1, _MOST_USES)
 
 
