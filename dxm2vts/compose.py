@@ -3,10 +3,9 @@
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,16 +14,17 @@ from torch import Tensor
 
 from dxm2vts import media, synthesis
 from dxm2vts.backend.device import choose_device
-from dxm2vts.errors import InputError
+from dxm2vts.corpus.mattes import stored_along
 from dxm2vts.files import PathLike, refuse_overwriting
-from dxm2vts.masks.doubt import TRUSTED, Doubt, clip_confidence, clip_reason
-from dxm2vts.masks.dxm import DxmReader, write_dxm
+from dxm2vts.masks.doubt import TRUSTED, Doubt, Doubtful, Verdict
+from dxm2vts.masks.dxm import write_dxm
 from dxm2vts.masks.matte import Matte
-from dxm2vts.masks.pairing import paired
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.hints import Hints
+from dxm2vts.synthesis.geometry import mixes_rows
 from dxm2vts.synthesis.recipe import Recipe
+from dxm2vts.synthesis.record import applied
 
 
 @dataclass(frozen=True)
@@ -36,29 +36,16 @@ class Output:
     recipe: Recipe | None = None  # needed only where it names a folder of sounds
 
 
-@dataclass(frozen=True)
-class Outcome:
-    confidence: float
-    reason: str
-    width: int
-    height: int
+class Outcome(Verdict):
+    """The matte's confidence and reason, and what was made."""
+
     times: np.ndarray  # float64 (T,): seconds since the first frame
-    method: str | None = None  # the keyer that made the matte
+    method: str | None  # the keyer that made the matte
+    records: list[dict[str, Any]]  # for each output, what was applied of its record
 
     @property
     def frames(self) -> int:
         return len(self.times)
-
-
-class Doubtful(InputError):
-    """The matte is probably wrong, so no output was written."""
-
-    def __init__(self, source: Path, outcome: Outcome) -> None:
-        super().__init__(source, outcome)
-        self.source, self.outcome = source, outcome
-
-    def __str__(self) -> str:
-        return f"{self.source}: confidence {self.outcome.confidence:.2f} is under {TRUSTED}: {self.outcome.reason}"
 
 
 class Watcher(Protocol):
@@ -92,9 +79,10 @@ def compose(
         refuse_overwriting(target, [info.path, mask, *(hints.pictures() if hints else [])])
     for output in outputs:
         refuse_overwriting(output.path, [output.pool.path(output.record["background"])])
-    tally = _Tally(info)
+    tally = _Tally()
     with ExitStack() as stack:
-        writers = [stack.enter_context(_writer(output, info, encoding)) for output in outputs]
+        opened = [_writer(output, info, encoding, stack) for output in outputs]
+        writers = [writer for writer, _ in opened]
         overlap = video.threads > 1
         # Left in this order: threads stop before the files that they use are closed.
         chunks: Iterator[media.Chunk] = stack.enter_context(closing(video.chunks(length=chunk_length)))
@@ -105,16 +93,18 @@ def compose(
         if mask is None:
             keyed = segment_chunks(frames, method, hints)
         else:
-            keyed = paired(frames, _stored(Path(mask), video, stack), video)
+            keyed = stack.enter_context(closing(stored_along(frames, Path(mask), video)))
         with ExitStack() as mask_stack:
-            mask_writer = mask_stack.enter_context(write_dxm(save_mask)) if save_mask else None
+            mask_writer = mask_stack.enter_context(write_dxm(save_mask, keep_trusted=not force)) if save_mask else None
             for clip, matte in _at_most(keyed, chunk_length):
                 first, times, durations = tally.add(matte)
                 if mask_writer:
                     mask_writer.write(matte)
                 # Keying goes on after the first doubt, so that the reason names every doubtful frame.
                 if force or not tally.doubtful:
-                    results = [_render(output, clip, matte, first, times) for output in outputs]
+                    take = synthesis.Take(clip, times, matte, first)
+                    results = [synthesis.synthesise(output.record, take, output.pool)[0].frames for output in outputs]
+                    del take
                     encoders.submit(results, times, durations)
                     if watch:
                         watch(first, clip, matte, results)
@@ -122,36 +112,23 @@ def compose(
                     progress(len(clip))
                 del clip, matte  # Views of the keyer's whole window, which would stay while the next is gathered.
         encoders.wait()
-        outcome = tally.outcome()
-        if outcome.confidence < TRUSTED and not force:
+        outcome = tally.outcome(
+            [applied(one.record, noise=noisy) for one, (_, noisy) in zip(outputs, opened, strict=True)]
+        )
+        if not (outcome.trusted or force):
             raise Doubtful(info.path, outcome)
     return outcome
 
 
-def _writer(output: Output, info: media.MediaInfo, encoding: Encoding) -> AbstractContextManager[media.Writer]:
+def _writer(output: Output, info: media.MediaInfo, encoding: Encoding, stack: ExitStack) -> tuple[media.Writer, bool]:
+    """Also whether noise was mixed into the sound."""
     sound = media.read_audio(info) if "audio_snr" in output.record else None
     if sound is not None:
         mixed = synthesis.mix_audio(output.record, sound.samples, sound.rate, output.pool, output.recipe)
-        sound = media.Sound(mixed, sound.rate)
-    return media.open_writer(output.path, info, encoding=encoding, sound=sound, sequence=output.sequence)
-
-
-def _render(output: Output, clip: Tensor, matte: Matte, first: int, times: np.ndarray) -> Tensor:
-    background = output.pool.frames(output.record, times, clip.device)
-    return synthesis.apply(output.record, clip, matte, background, first=first, times=times)
-
-
-def _stored(mask: Path, video: media.Video, cleanup: ExitStack) -> DxmReader:
-    """Another tool's matte is first imported into a temporary `.dxm` file."""
-    if mask.suffix.lower() == ".dxm":
-        return DxmReader(mask)
-    from dxm2vts.masks.importing import import_chunks
-
-    imported = Path(cleanup.enter_context(TemporaryDirectory(prefix="dxm2vts-")), "imported.dxm")
-    with write_dxm(imported) as writer:
-        for matte in import_chunks(mask, video):
-            writer.write(matte)
-    return DxmReader(imported)
+        sound = None if mixed is sound.samples else media.Sound(mixed, sound.rate)
+    like = replace(info, first_field=None) if mixes_rows(output.record) else info
+    writer = media.open_writer(output.path, like, encoding=encoding, sound=sound, sequence=output.sequence)
+    return stack.enter_context(writer), sound is not None
 
 
 def _at_most(keyed: Iterable[tuple[Tensor, Matte]], length: int | None) -> Iterator[tuple[Tensor, Matte]]:
@@ -193,8 +170,7 @@ class _Encoders:
 class _Tally:
     """The few numbers that are kept of every frame."""
 
-    def __init__(self, info: media.MediaInfo) -> None:
-        self._info = info
+    def __init__(self) -> None:
         # Plain arrays: thousands of small tensors, left between large buffers, would fragment the heap.
         self._times, self._durations, self._confidence, self._doubt = array("d"), array("d"), array("f"), array("B")
         self._method: str | None = None
@@ -215,7 +191,7 @@ class _Tally:
         self.doubtful |= bool(((confidence < TRUSTED) & (doubt != Doubt.NOBODY)).any())
         return span.start, np.array(self._times[span]), np.array(self._durations[span])
 
-    def outcome(self) -> Outcome:
-        verdicts = torch.from_numpy(np.array(self._confidence)), torch.from_numpy(np.array(self._doubt))
-        size = self._info.width, self._info.height
-        return Outcome(clip_confidence(*verdicts), clip_reason(*verdicts), *size, np.array(self._times), self._method)
+    def outcome(self, records: list[dict[str, Any]]) -> Outcome:
+        outcome = Outcome(torch.from_numpy(np.array(self._confidence)), torch.from_numpy(np.array(self._doubt)))
+        outcome.times, outcome.method, outcome.records = np.array(self._times), self._method, records
+        return outcome

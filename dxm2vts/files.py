@@ -1,16 +1,20 @@
 """Writing files so that nothing is lost or left half-written."""
 
 import os
+import platform
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from dxm2vts.errors import InputError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".dxm2vts-partial-"
+_OURS = f"{PARTIAL_PREFIX}{zlib.crc32(os.fsencode(platform.node())):08x}-"  # by this machine; the process follows
 _MAX_SETTINGS_BYTES = 1 << 20
 
 
@@ -19,7 +23,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name for a file or folder, which becomes `path` if the block succeeds and goes otherwise."""
     path = Path(path)
     make_folder_for(path)
-    partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(8)}{path.suffix}")
+    _sweep(path.parent.absolute())
+    partial = path.with_name(f"{_OURS}{os.getpid()}-{secrets.token_hex(6)}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
@@ -28,10 +33,23 @@ def atomic(path: PathLike) -> Iterator[Path]:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from error
         raise
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        else:
-            partial.unlink(missing_ok=True)
+        with suppress(OSError):  # It was never made, or has its name.
+            remove(partial)
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@lru_cache(1 << 16)
+def _sweep(folder: Path) -> None:
+    """Delete what killed processes of this machine left half-written."""
+    for partial in folder.glob(f"{_OURS}*") if os.name == "posix" else ():
+        with suppress(OSError, ValueError):
+            try:
+                os.kill(int(partial.name.removeprefix(_OURS).partition("-")[0]), 0)
+            except ProcessLookupError:
+                remove(partial)
 
 
 def make_folder_for(path: Path) -> None:
@@ -44,7 +62,7 @@ def make_folder_for(path: Path) -> None:
 def refuse_overwriting(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """Raise if `output` is one of `inputs`, under any name or link."""
     output = Path(output)
-    if output.exists():
+    if os.path.lexists(output) and output.exists():
         for source in inputs:
             if source is not None and Path(source).exists() and output.samefile(source):
                 raise InputError(f"{output}: the output would overwrite the input {source}")

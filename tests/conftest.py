@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from tests.support.shim import COMPILER, host_shim
 
 # Tests move the user's cache, and the model should not be fetched again each time.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")))
+os.environ["XDG_CACHE_HOME"] = (_cache := tempfile.TemporaryDirectory()).name
+
 GPU = pytest.param("cuda", marks=pytest.mark.needs_cuda)
 
 

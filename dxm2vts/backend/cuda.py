@@ -1,7 +1,7 @@
 """Running the kernels in `kernels/` on torch tensors, through CuPy. CuPy is imported on the first launch."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,15 @@ def launch(stem: str, name: str, grid: Shape, block: Shape, *arguments: Argument
         if not tensor.is_contiguous():
             raise ValueError(f"{name}: tensor {position} is not contiguous, and kernels do not see strides")
     _run(stem, name, grid, block, [_typed(argument) for argument in arguments], shared, device)
+
+
+def read_later(*tensors: Tensor) -> Callable[[], list[Tensor]]:
+    """Start copying small `tensors` to the host. The function that gives them does not wait for work queued since."""
+    if not tensors or not tensors[0].is_cuda:
+        return lambda: [tensor.cpu() for tensor in tensors]
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    copied = torch.cuda.current_stream(tensors[0].device).record_event()
+    return lambda: copied.synchronize() or copies
 
 
 @cache

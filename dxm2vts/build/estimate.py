@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dxm2vts import media
-from dxm2vts.build.corpus import suffix
 from dxm2vts.build.jobs import Job
 from dxm2vts.build.ledger import Ledger, check_free
 from dxm2vts.build.plan import make_plan
@@ -49,11 +48,11 @@ def estimate(order: Order, device: str = "auto") -> Estimate:
     with tempfile.TemporaryDirectory() as scratch:
         setup = replace(order.setup, settings=replace(order.setup.settings, force=True), work=scratch)
         trial = _Trial(setup, devices(device)[0])
-        for kinds in (media.VIDEO_SUFFIXES, media.IMAGE_SUFFIXES):
-            jobs = [job for job in plan.jobs if suffix(job.source.name) in kinds]
+        for is_still in (False, True):
+            jobs = [job for job in plan.jobs if job.source.is_still == is_still]
             more_frames, more_size = _extrapolate(sorted(jobs, key=lambda job: digest(job.source.name)), trial)
             frames, size = frames + more_frames, size + more_size
-    size += sum(_size(job.source.inputs[role]) for job in plan.jobs for v in job.variants for role in job.sidecars(v))
+    size += sum(_size(path) * len(job.variants) for job in plan.jobs for path in job.source.labels.values())
     present, to_build = (sum(row.status == status for row in rows) for status in ("done", "pending"))
     free = shutil.disk_usage(next(path for path in (order.output, *order.output.parents) if path.exists())).free
     counts = len(plan.rows), len(rows), present, to_build, round(frames), round(size), free
@@ -65,7 +64,7 @@ def _extrapolate(jobs: list[Job], trial: "_Trial") -> tuple[float, float]:
     probed = []
     for job in jobs[:PROBED]:
         with suppress(InputError):
-            probed.append((job, media.probe(job.source.path)))
+            probed.append((job, trial.open(job).info))
     trials = [trial.measure(job, info) for job, info in probed[:TRIED]]
     if not (pixels := sum(found.pixels for found in trials)):
         return 0, 0
@@ -101,21 +100,23 @@ class _Trial(Worker):
         return self._settings.format
 
     def measure(self, job: Job, info: media.MediaInfo) -> _Sizes:
-        inputs = {role: path for role, path in job.source.inputs.items() if not role.startswith("label:")}
         variants = job.variants[:1] or [min(job.replay, default=0)]
-        result = self.run(replace(job, source=replace(job.source, inputs=inputs), variants=variants, kept=[]))
+        result = self.run(replace(job, source=replace(job.source, labels={}), variants=variants, kept=[]))
         if result.folder is None:
             return _Sizes()
         row = result.entry.made[0].row
         frames = row.frames or 0
-        share = min(1, frames / info.frames) if "mask" in inputs else 1  # A given mask is copied whole.
+        share = min(1, frames / info.frames) if job.source.mask else 1  # A given mask is copied whole.
         mask = 0 if job.own_mask else share * _size(result.folder / job.mask)
         output = _size(result.folder / job.file(self._settings, row.variant))
         shutil.rmtree(result.folder)
         return _Sizes(frames * info.width * info.height, output, mask)
 
+    def open(self, job: Job) -> media.Video:
+        return super()._open(job)
+
     def _open(self, job: Job) -> media.Video:
-        video = _Start(job.source.path, self._settings.deinterlace)
+        video = _Start(job.source.path, **vars(self._settings.decoding()))
         video.info = replace(video.info, sample_rate=0)
         return video
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dxm2vts.build import names
-from dxm2vts.build.corpus import Source, suffix
 from dxm2vts.build.ledger import Entry, Made
 from dxm2vts.build.scenery import Scenery
 from dxm2vts.build.settings import Settings
 from dxm2vts.corpus.manifest import MASKS, Row
+from dxm2vts.corpus.sources import Source
 from dxm2vts.corpus.stamps import Stamp, digest
-from dxm2vts.media.find import IMAGE_SUFFIXES
 
 TRIES = 3  # of a job whose worker dies
 
@@ -22,6 +21,7 @@ class Setup:
     settings: Settings
     scenery: Scenery
     device: str = "auto"
+    copied: tuple[str, ...] = ()
     work: str = ""  # the folder that workers write in
 
 
@@ -33,6 +33,7 @@ class Job:
     name: str
     shard: str | None = None
     replay: dict[int, Row] = field(default_factory=dict)  # from a pack, by variant
+    copied: tuple[str, ...] = ()  # the tails of sidecars that hold no coordinates, by the user's word
     variants: list[int] = field(default_factory=list)  # to be made; none if only the mask is missing
     kept: list[Made] = field(default_factory=list)
     known: dict[str, Stamp] = field(default_factory=dict)  # the inputs that have not changed
@@ -43,26 +44,39 @@ class Job:
         return f"{MASKS}/{self.source.name}.dxm"
 
     @property
+    def inputs(self) -> dict[str, str]:
+        """Each file by its role in the ledger."""
+        source = self.source
+        roles = {"source": source.path} | ({"mask": source.mask} if source.mask else {})
+        roles |= {f"hints:{index - 1}" if index else "hints": path for index, path in enumerate(source.hints)}
+        return roles | {
+            f"label:{tail}{'/copied' * (tail.lower() in self.copied)}": path for tail, path in source.labels.items()
+        }
+
+    @property
     def needs_keying(self) -> bool:
-        return self.own_mask is None and "mask" not in self.source.inputs
+        return self.own_mask is None and self.source.mask is None
 
     def stem(self, variant: int) -> str:
         return names.variant_name(self.name, variant, sharded=self.shard is not None)
 
     def file(self, settings: Settings, variant: int) -> str:
-        still = suffix(self.source.name) in IMAGE_SUFFIXES
-        return self.stem(variant) + (names.STILL_SUFFIX if still else names.SUFFIXES[settings.format])
+        return self.stem(variant) + (names.STILL_SUFFIX if self.source.is_still else names.SUFFIXES[settings.format])
 
     def sidecars(self, variant: int) -> dict[str, str]:
-        """The role of each among the inputs -> its name in the build."""
-        labels = (role for role in self.source.inputs if role.startswith("label:"))
-        tails = {role: role.removeprefix("label:") for role in labels}
-        return {role: self.stem(variant) + (f".{tail[1:]}" if self.shard else tail) for role, tail in tails.items()}
+        """The tail of each -> its name in the build."""
+        return {tail: self.stem(variant) + (f".{tail[1:]}" if self.shard else tail) for tail in self.source.labels}
 
     def key(self, settings: Settings, variant: int) -> str:
         replayed = ""
-        if variant in self.replay:  # The method is in the mask, and version 1 builds were keyed without this field.
-            replayed = digest({name: value for name, value in vars(self.replay[variant]).items() if name != "method"})
+        if variant in self.replay:  # Fields that say nothing of the pixels, and that the first releases lacked.
+            replayed = digest(
+                {
+                    name: value
+                    for name, value in vars(self.replay[variant]).items()
+                    if name not in ("method", "left_out")
+                }
+            )
         return f"{settings.key}/{self.source.split or ''}/{replayed}"
 
     def row(self, settings: Settings, variant: int, status: str, reason: str | None = None) -> Row:
@@ -78,6 +92,7 @@ class Result:
     files: dict[str, tuple[Path, Stamp]] = field(default_factory=dict)  # name -> where it waits, and its stamp
     folder: Path | None = None  # holds those files
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on its source, which many others may share
 
 
 def failed(setup: Setup, job: Job, reason: str) -> Result:

@@ -63,7 +63,7 @@ class Ledger:
         self.entries: dict[str, Entry] = {}
         self.shards: dict[str, list[str]] = {}  # the names inside each
         self._files: dict[str, list[Stamp]] = {}  # as it should be; then as it was, in case the move never happened
-        self._journal = _journal(folder)
+        self._journal, self.damaged = _journal(folder), False
         if self._journal.exists():
             self._read()
 
@@ -88,8 +88,9 @@ class Ledger:
             if old is None and os.path.lexists(target):
                 if not target.exists() or checksum(target) != new[2]:
                     raise InputError(in_the_way(name))
-                stamps[name] = [[*new, _THEIRS]]  # The user's own copy of the same bytes will do, and stays theirs.
-                continue
+                if not self.damaged:  # The user's own copy of the same bytes will do, and stays theirs.
+                    stamps[name] = [[*new, _THEIRS]]
+                    continue
             target.parent.mkdir(parents=True, exist_ok=True)
             stamps[name], moves[target] = [new] if old is None else [new, old], staged
         record = {"entries": list(entries), "files": stamps, "shards": shards or {}}
@@ -140,14 +141,17 @@ class Ledger:
 
     def _read(self) -> None:
         with self._journal.open("rb") as journal:
-            for line in journal:
+            for line in filter(bytes.strip, journal):
                 try:
                     record = json.loads(line)
-                except ValueError:  # Cut short by a kill or a full disk, so its files were never moved.
-                    continue
-                if record["version"] > VERSION:
-                    raise InputError(f"{self.folder}: was built by a later release: upgrade dxm2vts")
-                self._take(record | {"entries": [_entry(table) for table in record["entries"]]})
+                    if record["version"] > VERSION:
+                        raise InputError(f"{self.folder}: was built by a later release: upgrade dxm2vts")
+                    entries, files = [*map(_entry, record["entries"])], dict(record["files"])
+                    self._take({"entries": entries, "files": files, "shards": dict(record["shards"])})
+                except InputError:
+                    raise
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    self.damaged = True  # Or cut short by a kill or a full disk, so that its files were never moved.
 
     def _take(self, record: dict[str, Any]) -> None:
         for entry in record["entries"]:

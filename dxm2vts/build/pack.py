@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -37,14 +37,13 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
         raise InputError(f"{target}: a pack is a folder or a .zip")
     if target.is_file() or (target.is_dir() and any(target.iterdir())):
         raise InputError(f"{target}: exists already")
-    files = _files(folder, rows, description.get("places", {}) if backgrounds else None)
+    files = _files(folder, rows, manifest.read_places(folder) if backgrounds else None)
     for path, expected in files.values():
         if not path.is_file() or checksum(path) != expected:
             raise InputError(f"{path}: has changed or gone since the build; run the build again first")
     with tempfile.TemporaryDirectory() as scratch, atomic(target) as partial:
         manifest.write_rows(scratch, rows)
-        public = replace(settings, recipe=settings.recipe_with(KINDS["audio_file"][0]))
-        manifest.write_description(scratch, {"settings": public.to_table()})
+        manifest.write_description(scratch, {"settings": settings.to_table()})
         texts = {name: Path(scratch, name) for name in (manifest.DESCRIPTION, manifest.MANIFEST)}
         _write(partial, texts | {name: path for name, (path, _) in files.items()})
     return Packed(outputs, len(files), sum(path.stat().st_size for path, _ in files.values()))

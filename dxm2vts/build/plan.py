@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, field
 
 from dxm2vts.build import names
-from dxm2vts.build.corpus import Corpus
 from dxm2vts.build.jobs import Job, Setup
 from dxm2vts.build.ledger import Entry, Ledger, Made, in_the_way
 from dxm2vts.build.shards import members
 from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.sources import Corpus
 from dxm2vts.corpus.stamps import matches
 
 Replay = dict[str, dict[int, Row]]  # a pack's rows, by source and variant
@@ -46,7 +46,7 @@ def _named_jobs(corpus: Corpus, setup: Setup, ledger: Ledger, replay: Replay) ->
         given = {source: row.output for source, row in earlier.items() if row.member and row.output}
         splits = {source.name: source.split for source in corpus.sources}
         shards = names.name_shards(splits, given, max(1, setup.settings.shard_size // setup.settings.variants))
-    return [Job(s, called[s.name], shards.get(s.name), replay.get(s.name, {})) for s in corpus.sources]
+    return [Job(s, called[s.name], shards.get(s.name), replay.get(s.name, {}), setup.copied) for s in corpus.sources]
 
 
 class _Planner:
@@ -58,7 +58,7 @@ class _Planner:
         """Fill in what `job` keeps and what it must make, and give the rows of `wanted` that stand."""
         entry = self._ledger.entries.get(job.source.name)
         if entry is not None:
-            inputs = job.source.inputs
+            inputs = job.inputs
             job.known = {r: known for r, known in entry.inputs.items() if r in inputs and matches(inputs[r], known)}
             changed = (inputs.keys() | entry.inputs.keys()) - job.known.keys()
             if self._mask_stands(entry, changed):
@@ -79,7 +79,7 @@ class _Planner:
             return (
                 in_the_way(job.shard) if job.shard not in self._shards and self._ledger.is_foreign(job.shard) else None
             )
-        for variant in job.variants:
+        for variant in () if self._ledger.damaged else job.variants:  # It may have forgotten files of its own.
             if self._ledger.is_foreign(file := job.file(self._settings, variant)):
                 return in_the_way(file)
         return None

@@ -5,22 +5,23 @@ import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build.corpus import Corpus, Source, absolute, attach, find_corpus, media_in
 from dxm2vts.build.jobs import Setup
 from dxm2vts.build.ledger import UNPACKED, make_private, remove_empty
 from dxm2vts.build.plan import Replay
-from dxm2vts.build.run import Order, check_apart, existing_folder
+from dxm2vts.build.run import Order, check_apart, copied_tails
 from dxm2vts.build.scenery import KINDS, Scenery
 from dxm2vts.build.settings import MAX_VARIANTS, Settings
 from dxm2vts.build.splits import check_name
 from dxm2vts.corpus import manifest
 from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.names import fold
+from dxm2vts.corpus.sources import Corpus, Source, absolute, attach, find_corpus, media_in
 from dxm2vts.corpus.stamps import checksum
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
@@ -38,6 +39,7 @@ def order_from(
     backgrounds: PathLike | None = None,
     sounds: PathLike | None = None,
     labels: PathLike | None = None,
+    copy: Sequence[str] = (),
     **encoding: Any,
 ) -> Iterator[Order]:
     """The order that replays `pack` on one's own `sources`. `encoding` may set format, crf, preset and shard_size."""
@@ -52,17 +54,24 @@ def order_from(
             raise InputError(f"{pack}: {error}") from error
         own = {"background": backgrounds, "audio_file": sounds}
         files = {kind: found for kind in KINDS if (found := _locate(kind, replay, folder, own[kind]))}
-        corpus = find_corpus(sources, [output, pack, *(Path(place) for place in own.values() if place)])
-        _match(corpus, replay, existing_folder(labels))
+        corpus = find_corpus(
+            sources, [output, pack, *(Path(place) for place in own.values() if place)], settings.frame_folders
+        )
+        attach(corpus, labels)
+        _match(corpus, replay)
         for source in corpus.sources:
             first = replay[source.name][min(replay[source.name])]
-            source.split, source.inputs["mask"] = first.split, str(_inside(folder, first.mask or ""))
+            source.split, source.mask = first.split, str(_inside(folder, first.mask or ""))
         # What the pack itself skipped need not be at hand.
         corpus.sources = [s for s in corpus.sources if not s.absent or _has_output(replay[s.name])]
         replay = {source.name: replay[source.name] for source in corpus.sources}
         carried = [replace(row, mask=None) for row in rows if row.variant not in replay.get(row.source, ())]
         yield Order(
-            output, corpus, Setup(replace(settings, **encoding), Scenery(settings.seed, files)), replay, carried
+            output,
+            corpus,
+            Setup(replace(settings, **encoding), Scenery(settings.seed, files), copied=copied_tails(corpus, copy)),
+            replay,
+            carried,
         )
 
 
@@ -114,17 +123,16 @@ def _locate(kind: str, replay: Replay, folder: Path, own: PathLike | None) -> di
     return found
 
 
-def _match(corpus: Corpus, replay: Replay, labels: Path | None) -> None:
+def _match(corpus: Corpus, replay: Replay) -> None:
     """Turn one's own sources into the pack's. Those under other paths are found by file name, then by checksum."""
-    attach(corpus, labels=labels, masks=None, hints=None)
     own = {source.name: source for source in corpus.sources}
     called = defaultdict(list)
     for source in corpus.sources:
-        called[source.name.rpartition("/")[2].casefold()].append(source)
+        called[fold(source.name).rpartition("/")[2]].append(source)
     sums: dict[str, str] = {}
     matched = []
     for name, rows in sorted(replay.items()):
-        candidates = [own[name]] if name in own else called[name.rpartition("/")[2].casefold()]
+        candidates = [own[name]] if name in own else called[fold(name).rpartition("/")[2]]
         if name not in own:
             alike = [s for s in candidates if f"/{s.name}".endswith(f"/{name}") or name.endswith(f"/{s.name}")]
             candidates = alike or candidates
@@ -132,9 +140,9 @@ def _match(corpus: Corpus, replay: Replay, labels: Path | None) -> None:
             sums |= {source.path: checksum(source.path) for source in candidates if source.path not in sums}
             candidates = [s for s in candidates if sums[s.path] == rows[min(rows)].checksums.get("source")]
         if candidates:
-            matched.append(Source(name, dict(candidates[0].inputs)))
+            matched.append(Source(name, candidates[0].path, candidates[0].labels))
         else:
-            matched.append(Source(name, {"source": f"{corpus.root}/{name}"}, absent="is not among the sources"))
+            matched.append(Source(name, f"{corpus.root}/{name}", absent="is not among the sources"))
     if all(source.absent for source in matched):
         raise InputError(f"{corpus.root}: holds none of the pack's sources, such as {matched[0].name}")
     corpus.sources = matched

@@ -3,31 +3,33 @@
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from dxm2vts.build import shards
-from dxm2vts.build.corpus import Corpus, absolute, attach, find_corpus
 from dxm2vts.build.executors.cluster import run_on_ray
 from dxm2vts.build.executors.local import run_locally, usable_cores
 from dxm2vts.build.jobs import Result, Setup, failed
-from dxm2vts.build.ledger import Ledger, locked
+from dxm2vts.build.ledger import Entry, Ledger, locked
 from dxm2vts.build.plan import Plan, Replay, make_plan
-from dxm2vts.build.scenery import KINDS, find_scenery
+from dxm2vts.build.scenery import KINDS, USED, find_scenery, used_in_splits
 from dxm2vts.build.settings import Settings
 from dxm2vts.build.splits import assign_splits
 from dxm2vts.corpus import manifest
 from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.names import stem
+from dxm2vts.corpus.points.coordinates import declared
+from dxm2vts.corpus.sources import Corpus, absolute, attach, find_corpus
 from dxm2vts.corpus.stamps import content_checks
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, grouped
 from dxm2vts.files import PathLike
 from dxm2vts.models import checkpoint
+from dxm2vts.reports.progress import Progress, unshown
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
 
-Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]  # given the number of clips
 MANIFEST_SECONDS = 60
 
 
@@ -59,25 +61,39 @@ def order(
     masks: PathLike | None = None,
     labels: PathLike | None = None,
     splits: Sequence[str] = (),
+    copy: Sequence[str] = (),
     **settings: Any,
 ) -> Order:
-    """Find the files of a build. `settings` are the fields of `Settings`; a build keeps its method unless given one."""
+    """Find the files of a build. `settings` are the fields of `Settings`; a build keeps its method unless given one.
+
+    Sidecars whose names end in one of `copy` hold no coordinates, and are copied whatever the recipe does.
+    """
     chosen = Settings(Recipe.load(recipe).to_dict(), **settings)
-    sources, output, backgrounds = (absolute(Path(path)) for path in (sources, output, backgrounds))
+    sources, output, backgrounds = map(absolute, (sources, output, backgrounds))
     places = {"background": backgrounds} | ({"audio_file": chosen.sounds} if chosen.sounds else {})
     check_apart(output, sources, backgrounds)
-    corpus = find_corpus(sources, [output, backgrounds])
-    attach(corpus, labels=existing_folder(labels), masks=existing_folder(masks), hints=output / manifest.HINTS)
-    scenery = find_scenery(places, assign_splits(corpus.sources, splits), chosen.seed, [output, sources])
-    method = _method(output, corpus, settings.get("method"))
-    return Order(output, corpus, Setup(replace(chosen, method=method), scenery))
+    earlier, ledger = manifest.read_places(output).get("elsewhere", {}), Ledger(output)
+    corpus = find_corpus(
+        sources, [output, backgrounds], chosen.frame_folders, {path: name for name, path in earlier.items()}
+    )
+    attach(corpus, labels, masks, output)
+    scenery = find_scenery(places, corpus, assign_splits(corpus, splits), chosen.seed, ledger)
+    chosen = replace(chosen, method=_method(ledger, corpus, settings.get("method")))
+    return Order(output, corpus, Setup(chosen, scenery, copied=copied_tails(corpus, copy)))
 
 
-def _method(output: Path, corpus: Corpus, asked: str | None) -> str:
+def copied_tails(corpus: Corpus, endings: Sequence[str]) -> tuple[str, ...]:
+    tails = {tail.lower() for source in corpus.sources for tail in source.labels}
+    if idle := [ending for ending in endings if not any(tail.endswith(ending.lower()) for tail in tails)]:
+        raise InputError(f"--copy {idle[0]}: no sidecar's name ends so")
+    return tuple(tail for tail in tails if tail.endswith(tuple(map(str.lower, endings))))
+
+
+def _method(ledger: Ledger, corpus: Corpus, asked: str | None) -> str:
     """Only a new build may do without the model: in one that has masks, that would replace them with worse."""
-    if manifest.is_build(output) and any(entry.mask for entry in Ledger(output).entries.values()):
-        return asked or Settings.from_table(manifest.read_description(output).get("settings")).method
-    keys = any("mask" not in source.inputs for source in corpus.sources)
+    if manifest.is_build(ledger.folder) and any(entry.mask for entry in ledger.entries.values()):
+        return asked or Settings.from_table(manifest.read_description(ledger.folder).get("settings")).method
+    keys = any(source.mask is None for source in corpus.sources)
     return "plate" if asked in (None, "auto") and keys and not checkpoint.available() else asked or "auto"
 
 
@@ -88,7 +104,7 @@ def build(
     workers: int | None = None,
     ray: str | None = None,
     prune: bool = False,
-    progress: Progress = lambda total: nullcontext(lambda amount: None),
+    progress: Progress = unshown,
 ) -> Report:
     """Make what is missing. `workers` is the number of clips at once: one a core, or with 0, one in this process."""
     with locked(order.output) as ledger:
@@ -97,8 +113,10 @@ def build(
         plan = make_plan(order.corpus, setup, ledger, order.replay)
         if setup.settings.method == "auto" and any(job.needs_keying for job in plan.jobs):
             _fetch_model(order.output)
-        recorder = _Recorder(order, setup, ledger, plan)
-        manifest.write_description(order.output, _description(order))
+        recorder = _Recorder(order, setup, ledger, plan, prune)
+        manifest.write_private(order.output, manifest.PLACES, _places_of(order))
+        manifest.write_description(order.output, {"settings": setup.settings.to_table()})
+        manifest.write_private(order.output, USED, used_in_splits(ledger, setup.scenery))
         if plan.jobs:
             count = usable_cores() if workers is None else workers
             with recorder.publishing(), progress(len(plan.jobs)) as advance:
@@ -109,13 +127,26 @@ def build(
                 with closing(results):
                     for result in results:
                         recorder.take(result)
-        rows = recorder.publish()
+            manifest.write_private(order.output, USED, used_in_splits(ledger, setup.scenery))
         if (surplus := _surplus(ledger, plan, prune)) and not prune:
             recorder.notes[f"{surplus} earlier outputs are no longer asked for; --prune deletes them"] = None
+        if ledger.damaged:
+            recorder.notes[f"{order.output}: a record in its journal was cut short or damaged, and was passed over"] = (
+                None
+            )
         shards.sweep_shards(ledger)
-        if ledger.sweep() or plan.jobs or prune or content_checks() != checks:
+        shards.even_out(ledger)
+        rows = recorder.publish()
+        if ledger.sweep() or plan.jobs or prune or ledger.damaged or content_checks() != checks:
             ledger.compact()
-    return Report(rows, recorder.built, problems(order, plan), order.corpus.notes + list(recorder.notes))
+    left_out = {(row.source, tail): why for row in rows for tail, why in row.left_out.items()}
+    notes = grouped((f"{stem(source)}{tail}", f"left out: {why}") for (source, tail), why in left_out.items())
+    return Report(
+        rows,
+        recorder.built,
+        problems(order, plan),
+        [*order.corpus.notes, *recorder.notes, *grouped(recorder.remarks), *notes],
+    )
 
 
 def _fetch_model(output: Path) -> None:
@@ -128,7 +159,10 @@ def _fetch_model(output: Path) -> None:
 
 def problems(order: Order, plan: Plan) -> list[Row]:
     bad = ("failed",) if order.replay else ("failed", "doubtful")
-    found = (next((row for row in rows if row.status in bad), None) for rows in plan.rows.values())
+    found = (
+        next((row for row in rows if row.status in bad or any(map(declared, row.left_out))), None)
+        for rows in plan.rows.values()
+    )
     return [row for row in found if row is not None]
 
 
@@ -138,17 +172,11 @@ def check_apart(output: Path, *inputs: Path) -> None:
             raise InputError(f"{output}: is also an input; the output needs a folder of its own")
 
 
-def existing_folder(path: PathLike | None) -> Path | None:
-    if path is not None and not Path(path).is_dir():
-        raise InputError(f"{path}: no such folder")
-    return None if path is None else absolute(Path(path))
-
-
 class _Recorder:
     """Takes results into the ledger and the manifest."""
 
-    def __init__(self, order: Order, setup: Setup, ledger: Ledger, plan: Plan) -> None:
-        self.built, self.notes = 0, dict[str, None]()
+    def __init__(self, order: Order, setup: Setup, ledger: Ledger, plan: Plan, prune: bool) -> None:
+        self.built, self.notes, self.remarks, self._prune = 0, dict[str, None](), list[tuple[str, str]](), prune
         self._order, self._setup, self._ledger, self._plan = order, setup, ledger, plan
         self._jobs = {job.source.name: job for job in plan.jobs}
         self._awaited = Counter(job.shard for job in plan.jobs)
@@ -158,6 +186,7 @@ class _Recorder:
 
     def take(self, result: Result) -> None:
         self.notes |= dict.fromkeys(result.notes)
+        self.remarks += [(result.entry.source, remark) for remark in result.remarks]
         shard = self._jobs[result.entry.source].shard
         self._gathered[shard].append(result)
         if shard is None or len(self._gathered[shard]) == self._awaited[shard]:
@@ -186,16 +215,20 @@ class _Recorder:
         return rows
 
     def _commit(self, shard: str | None, results: list[Result]) -> None:
-        ledger, names = self._ledger, {result.entry.source for result in results}
+        ledger, taken = (
+            self._ledger,
+            [result for result in results if self._prune or not self._would_lose(result.entry)],
+        )
+        names = {result.entry.source for result in taken}
         try:
-            if shard is None:
-                ledger.commit([results[0].entry], results[0].files)
-            else:
+            if shard is not None:
                 kept = [ledger.entries[name] for name in self._in_shard.get(shard, ()) if name not in names]
-                shards.commit_shard(ledger, shard, kept, results)
+                shards.commit_shard(ledger, shard, kept, taken)
+            elif taken:
+                ledger.commit([taken[0].entry], taken[0].files)
             entries = [result.entry for result in results]
         except InputError as error:  # Something of the user's is in the way.
-            blocked = [failed(self._setup, self._jobs[name], str(error)) for name in names]
+            blocked = [failed(self._setup, self._jobs[result.entry.source], str(error)) for result in results]
             entries = [result.entry for result in blocked]
             self.notes |= {note: None for result in blocked for note in result.notes}
         for entry in entries:
@@ -206,6 +239,20 @@ class _Recorder:
         for result in results:
             if result.folder is not None:
                 shutil.rmtree(result.folder, ignore_errors=True)
+
+    def _would_lose(self, new: Entry) -> bool:
+        """Whether `new` failed or is doubtful, and would take the place of outputs or of a trusted mask."""
+        old = self._ledger.entries.get(new.source)
+        unmade = {made.row.variant: made.row for made in new.made if made.row.status != "done"}
+        if old is None or not unmade:
+            return False
+        loses = any(made.row.status == "done" and made.row.variant in unmade for made in old.made)
+        if loses:
+            self.remarks.append((new.source, "its earlier outputs and mask are kept; --prune deletes them"))
+            for row in unmade.values():
+                if old.mask is None or row.checksums.get("mask") != self._ledger.checksum(old.mask):
+                    row.mask = None
+        return loses or bool(old.mask and not new.mask)
 
 
 def _surplus(ledger: Ledger, plan: Plan, prune: bool) -> int:
@@ -221,14 +268,14 @@ def _surplus(ledger: Ledger, plan: Plan, prune: bool) -> int:
     return count
 
 
-def _description(order: Order) -> dict[str, Any]:
+def _places_of(order: Order) -> dict[str, Any]:
     root = order.corpus.root
     usual = f"{root}/"
     places: dict[str, Any] = {"sources": str(root)}
     places["elsewhere"] = {s.name: s.path for s in order.corpus.sources if s.path != usual + s.name}
     for kind, files in order.setup.scenery.files.items():
         places[KINDS[kind][0]] = _places(files)
-    return {"settings": order.setup.settings.to_table(), "places": places}
+    return places
 
 
 def _places(files: dict[str, str]) -> str | dict[str, str]:

@@ -9,6 +9,7 @@ from dxm2vts.build.names import SUFFIXES
 from dxm2vts.corpus.stamps import digest
 from dxm2vts.errors import InputError
 from dxm2vts.masks.methods import METHODS
+from dxm2vts.media.decoding import Decoding
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.synthesis.keys import BACKGROUND_SOUND
 
@@ -22,6 +23,9 @@ class Settings:
     variants: int = 1
     method: str = "auto"
     deinterlace: bool = False
+    fps: float | int | None = None
+    audio_track: int | None = None
+    frame_folders: bool = False
     force: bool = False
     format: str = "video"
     crf: float | int = DEFAULT_ENCODING.crf
@@ -40,6 +44,7 @@ class Settings:
         if self.shard_size < 1:
             raise InputError(f"the shard size must be 1 or more, not {self.shard_size}")
         self.encoding(threads=1)
+        self.decoding()
 
     @classmethod
     def from_table(cls, table: object) -> Self:
@@ -48,7 +53,10 @@ class Settings:
         return cls(**{setting.name: table[setting.name] for setting in fields(cls) if setting.name in table})
 
     def to_table(self) -> dict[str, Any]:
-        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        """Without the folder of sounds, since it is published."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)} | {
+            "recipe": self.recipe_with("sounds")
+        }
 
     @property
     def sounds(self) -> Path | None:
@@ -60,15 +68,21 @@ class Settings:
         """The recipe, with its noises in another place."""
         return self.recipe if self.sounds is None else self.recipe | {"audio_noise": sounds}
 
+    def decoding(self) -> Decoding:
+        return Decoding(self.deinterlace, self.fps, self.audio_track)
+
     def encoding(self, threads: int) -> Encoding:
         return Encoding(self.crf, self.preset, lossless=self.format == "lossless", threads=threads)
 
     @cached_property
     def keying(self) -> str:
         """Changes when masks must be made again."""
-        return digest([self.method, self.deinterlace])
+        return digest([self.method, self.deinterlace, *[float(self.fps or 0)] * bool(self.fps)])
 
     @cached_property
     def key(self) -> str:
         """Changes when outputs must be made again."""
-        return digest([self.keying, self.recipe_with("sounds"), self.seed, self.format, float(self.crf), self.preset])
+        track = [self.audio_track] * (self.audio_track is not None)
+        return digest(
+            [self.keying, self.recipe_with("sounds"), self.seed, self.format, float(self.crf), self.preset, *track]
+        )

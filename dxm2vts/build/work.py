@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -15,22 +16,21 @@ import torch
 
 from dxm2vts import media, synthesis
 from dxm2vts.backend.device import choose_device
-from dxm2vts.build import labels
 from dxm2vts.build.jobs import Job, Result, Setup, failed
 from dxm2vts.build.ledger import Entry, Made
 from dxm2vts.build.names import STILL_SUFFIX, SUFFIXES
 from dxm2vts.build.scenery import KINDS, identity
-from dxm2vts.build.shards import members
-from dxm2vts.compose import Doubtful, Outcome, Output, compose
-from dxm2vts.corpus import manifest
+from dxm2vts.compose import Outcome, Output, compose
+from dxm2vts.corpus import manifest, points
+from dxm2vts.corpus.mattes import hints_of
 from dxm2vts.corpus.stamps import stamp
-from dxm2vts.errors import InputError
-from dxm2vts.masks.doubt import TRUSTED
+from dxm2vts.errors import InputError, described
+from dxm2vts.masks.doubt import Doubtful
 from dxm2vts.models import loading
-from dxm2vts.segmentation.hints import Hints
+from dxm2vts.reports.progress import Advance
 from dxm2vts.synthesis import Record
+from dxm2vts.synthesis.record import applied
 
-Progress = Callable[[float], None]  # told what share of the clip is done
 BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
 LARGE_PIXELS = 1280 * 720
 LARGE_BACKGROUND_BYTES = 64 << 20  # for each job on larger frames, whose keyer and encoder need the rest
@@ -65,7 +65,7 @@ class Worker:
         self._batch: int | None = None
         self._slots, self._turns, self._shrinking = slots, threading.Semaphore(slots), threading.Lock()
 
-    def run(self, job: Job, progress: Progress = lambda share: None) -> Result:
+    def run(self, job: Job, progress: Advance = lambda share: None) -> Result:
         """A fault of this clip's is recorded in the result; one that would fail every clip is raised."""
         folder = Path(tempfile.mkdtemp(dir=self._setup.work))
         try:
@@ -79,38 +79,42 @@ class Worker:
             return failed(self._setup, job, self._reason(job, folder, error))
 
     def _open(self, job: Job) -> media.Video:
-        return media.Video(job.source.path, self._settings.deinterlace)
+        return self._settings.decoding().open(job.source.path)
 
-    def _make(self, job: Job, folder: Path, progress: Progress) -> Result:
+    def _make(self, job: Job, folder: Path, progress: Advance) -> Result:
         if job.needs_keying and self._settings.method == "auto":
             try:  # No falling back here: a dataset has one keyer.
                 loading.backbone(self._device)
             except InputError as error:
                 raise Halt(str(error)) from error
         # Stamped before they are read, so that the next run notices a change made meanwhile.
-        inputs = {role: job.known.get(role) or stamp(path) for role, path in job.source.inputs.items()}
+        inputs = {role: job.known.get(role) or stamp(path) for role, path in job.inputs.items()}
         result = Result(Entry(job.source.name, inputs, self._settings.keying, job.mask, [*job.kept]), folder=folder)
         video = self._open(job)
+        result.remarks += video.notes
         made = {variant: self._draw(job, variant, video.info, result) for variant in job.variants}
         attempt = partial(self._compose, job, video, made, folder, progress)
         try:
             outcome, status = self._shrinking_to_fit(attempt, video.info, folder), "done"
         except Doubtful as doubtful:
-            outcome, status = doubtful.outcome, "doubtful"
+            outcome, status = cast(Outcome, doubtful.verdict), "doubtful"
         if job.own_mask is None:
-            if given := job.source.inputs.get("mask"):
+            if given := job.source.mask:
                 (folder / job.mask).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(given, folder / job.mask)
             _stage(result, folder, job.mask)
         mask = stamp(job.own_mask, ours=True) if job.own_mask else result.files[job.mask][1]
-        for variant, item in made.items():
+        for item, record in zip(made.values(), outcome.records, strict=True):
             row = item.row
+            if "audio_snr" in (row.parameters or {}) and "audio_snr" not in record:
+                row.parameters = applied(row.parameters or {}, noise=False)
+                result.remarks.append("no noise was mixed in, as it or the noise has no sound")
             row.status, row.mask, row.method, row.frames = status, job.mask, outcome.method, outcome.frames
             row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
             row.checksums = {"source": inputs["source"][2], "mask": mask[2]} | row.checksums
             if status == "done":
-                item.forced = outcome.confidence < TRUSTED
-                self._finish(job, variant, row, outcome, result, folder)
+                item.forced = not outcome.trusted
+                self._finish(job, row, video, outcome, result, folder)
             result.entry.made.append(item)
         return result
 
@@ -131,6 +135,7 @@ class Worker:
                 backgrounds=self._pool,
                 among=[background],
                 duration=info.duration,
+                interlaced=info.interlaced,
             )
             if "audio_file" in record:
                 record["audio_file"] = self._readable(job, variant, "audio_file", made, result)
@@ -194,13 +199,13 @@ class Worker:
             torch.cuda.empty_cache()
 
     def _compose(
-        self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, progress: Progress, batch: int | None
+        self, job: Job, video: media.Video, made: dict[int, Made], folder: Path, progress: Advance, batch: int | None
     ) -> Outcome:
-        settings, inputs, info = self._settings, job.source.inputs, video.info
+        settings, info = self._settings, video.info
         long, pixels = info.duration > LONG_SECONDS, info.width * info.height
         self._pool.budget = self._background_bytes(pixels, long)
         outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
-        mask, done = job.own_mask or inputs.get("mask"), 0
+        mask, done = job.own_mask or job.source.mask, 0
 
         def advance(frames: int) -> None:
             nonlocal done
@@ -213,7 +218,7 @@ class Worker:
             mask=mask,
             save_mask=None if mask else folder / job.mask,
             method=settings.method,
-            hints=Hints.load(inputs["hints"]) if "hints" in inputs and not mask else None,
+            hints=None if mask else hints_of(job.source),
             force=settings.force,
             device=self._device,
             # x264's result depends on its threads, so their number must follow from the clip alone.
@@ -238,28 +243,33 @@ class Worker:
         return Output(path, record, self._pool, STILL_SUFFIX if path.suffix == SUFFIXES["frames"] else None, recipe)
 
     def _finish(
-        self, job: Job, variant: int, row: manifest.Row, outcome: Outcome, result: Result, folder: Path
+        self, job: Job, row: manifest.Row, video: media.Video, outcome: Outcome, result: Result, folder: Path
     ) -> None:
-        record = row.parameters or {}
-        move = partial(_move, record, outcome.times) if synthesis.moves(record) else None
-        for role, name in job.sidecars(variant).items():
-            path, tail = Path(job.source.inputs[role]), role.removeprefix("label:")
-            labels.carry(path, tail, folder / name, outcome.frames, move)
-            if move is not None and labels.may_hold_points(path, tail):
-                result.notes.append(f"{path}: copied unchanged; if its numbers are points, call it *.points.txt")
+        record, info, source = row.parameters or {}, video.info, job.source
+        numbers = video.stored_numbers if self._settings.fps else np.arange(outcome.frames)
+        length = video.stored_length if self._settings.fps else outcome.frames
+        kept = None if len(numbers) == length else numbers
+        times = outcome.times[numbers.searchsorted(np.arange(length)).clip(max=len(numbers) - 1)]
+        for tail, name in job.sidecars(row.variant).items():
+            path, content = Path(source.labels[tail]), None
+            if (synthesis.moves(record) or kept is not None) and tail.lower() not in job.copied:
+                try:
+                    content = points.moved(
+                        path, tail, length, (info.height, info.width), partial(_move, record, times), kept
+                    )
+                except InputError as error:
+                    row.left_out[tail] = str(error).removeprefix(str(path)).strip(":, ")
+                    continue
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / name) if content is None else (folder / name).write_bytes(content)
             row.sidecars.append(name)
-        if row.member is not None:
-            (folder / members(row)[-1]).write_bytes(manifest.row_line(row))
-        for name in members(row) or (job.file(self._settings, variant), *row.sidecars):
+        for name in (job.file(self._settings, row.variant), *row.sidecars):
             _stage(result, folder, name)
 
     def _reason(self, job: Job, folder: Path, error: Exception) -> str:
         """Without this machine's folders, since a manifest is published."""
-        if isinstance(error, OSError) and error.filename:
-            text = f"{error.filename}: {error.strerror}"
-        else:
-            text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        names = {path: Path(path).name for path in (*job.source.inputs.values(), job.own_mask) if path}
+        text = described(error)
+        names = {path: Path(path).name for path in (*job.inputs.values(), job.own_mask) if path}
         names |= {path: name for files in self._scenery.files.values() for name, path in files.items() if path in text}
         for path in sorted(names, key=len, reverse=True):
             text = text.replace(f"{path}: " if path == job.source.path else "\0", "").replace(path, names[path])
@@ -274,8 +284,8 @@ def _stage(result: Result, folder: Path, name: str) -> None:
     result.files[name] = path, stamp(str(path), ours=True)
 
 
-def _move(record: Record, times: np.ndarray, points: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    return synthesis.move_points(record, points, times[frames])
+def _move(record: Record, times: np.ndarray, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return (synthesis.move_points if values.shape[-1] == 2 else synthesis.move_boxes)(record, values, times[frames])
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

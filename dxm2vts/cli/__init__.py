@@ -1,7 +1,10 @@
 """The `dxm2vts` command: argument handling and printing only. Nothing here imports torch until a command runs."""
 
 import gc
+import os
+import signal
 import sys
+import warnings
 
 import typer
 
@@ -17,7 +20,7 @@ from dxm2vts.cli.commands.pack import pack
 from dxm2vts.cli.commands.review import review
 from dxm2vts.cli.commands.segment import segment
 from dxm2vts.cli.commands.verify import verify
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, described
 
 app = typer.Typer(
     help="Turn a studio talking-head corpus into a real-world one.",
@@ -33,11 +36,20 @@ for command in (demo, compose, segment, export, import_mask, build, pack, review
 def main() -> None:
     # Importing torch makes a million objects and no garbage. Collecting them, then and at exit, takes half a second.
     gc.set_threshold(100_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As Ctrl-C, which leaves nothing half-written.
+    warnings.showwarning = lambda message, *_: print(f"dxm2vts: {message}", file=sys.stderr)
     try:
-        app()
-    except InputError as error:
-        sys.exit(f"dxm2vts: {error}")
-    except OSError as error:
-        sys.exit(f"dxm2vts: {error.filename}: {error.strerror}" if error.filename else f"dxm2vts: {error}")
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader has seen enough. Python would flush, and fail, again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        if os.environ.get("DXM2VTS_DEBUG"):
+            raise
+        is_ours = not isinstance(error, InputError | OSError | MemoryError)
+        sys.exit(f"dxm2vts: {described(error)}" + " (a fault of ours; DXM2VTS_DEBUG=1 shows where)" * is_ours)
     finally:
         gc.freeze()

@@ -8,6 +8,7 @@ import typer
 from dxm2vts.errors import InputError
 
 if TYPE_CHECKING:
+    from dxm2vts.corpus.sources import Source
     from dxm2vts.segmentation.hints import Hints
 
 HintsFile = Annotated[Path | None, typer.Option("--hints", help="A hints file, in place of the one beside the clip.")]
@@ -23,7 +24,7 @@ Empty = Annotated[Path | None, typer.Option("--empty", help="A photo of the back
 
 
 def hints_for(
-    video: Path,
+    source: "Source",
     file: Path | None,
     person: list[str] | None,
     backdrop: list[str] | None,
@@ -31,10 +32,11 @@ def hints_for(
     rough_mask: Path | None,
     empty: Path | None,
 ) -> "Hints":
-    """The hints in `file` or beside `video`, overridden by the options."""
+    """The hints in `file` or beside `source`, overridden by the options."""
+    from dxm2vts.corpus.mattes import hints_of
     from dxm2vts.segmentation.hints import Hints
 
-    stored = Hints.load(file) if file else Hints.beside(video) or Hints()
+    stored = Hints.load(file) if file else hints_of(source)
     return stored.updated(Hints(_numbers(person), _numbers(backdrop), _numbers(colours), rough_mask, empty))
 
 

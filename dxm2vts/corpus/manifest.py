@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
+from dxm2vts.media.find import DESCRIPTION, MANIFEST, PRIVATE
 
 VERSION = 1
-MANIFEST = "manifest.jsonl"
-DESCRIPTION = "build.json"
 MASKS = "masks"
 HINTS = "hints"
-PRIVATE = ".dxm2vts"
+PLACES = "places.json"
 STATUSES = ("done", "doubtful", "failed", "pending")
 MAX_ROW_BYTES = 1 << 20
 
@@ -40,6 +40,7 @@ class Row:
     seed: int | None = None
     parameters: dict[str, Any] | None = None
     sidecars: list = field(default_factory=list)
+    left_out: dict = field(default_factory=dict)  # sidecars that could not follow the person, and why
     checksums: dict = field(default_factory=dict)  # SHA-256 of the source, mask, background and sound
 
 
@@ -84,14 +85,32 @@ def read_description(folder: PathLike) -> dict[str, Any]:
         raise InputError(f"{path}: {error}") from error
 
 
-def write_description(folder: PathLike, description: dict[str, Any]) -> None:
-    with atomic(Path(folder, DESCRIPTION)) as partial:
+def write_description(folder: PathLike, description: dict[str, Any], name: str = DESCRIPTION) -> None:
+    with atomic(Path(folder, name)) as partial:
         partial.write_text(json.dumps({"version": VERSION, **description}, indent=2) + "\n")
 
 
+def read_private(folder: PathLike, name: str) -> dict[str, Any]:
+    """What a build keeps to itself, such as paths on this machine. Empty if it is missing or damaged."""
+    with suppress(OSError, ValueError):
+        return _table(Path(folder, PRIVATE, name).read_bytes())
+    return {}
+
+
+def write_private(folder: PathLike, name: str, table: dict[str, Any]) -> None:
+    write_description(Path(folder, PRIVATE), table, name)
+
+
+def read_places(folder: PathLike) -> dict[str, Any]:
+    """Where the inputs lay when the build last ran. Up to 0.2.0, `build.json` held that."""
+    with suppress(InputError):
+        return read_private(folder, PLACES) or read_description(folder).get("places", {})
+    return {}
+
+
 def source_paths(folder: PathLike) -> Callable[[str], Path]:
-    """The function that tells where a row's source lay when the build last ran."""
-    places = read_description(folder).get("places", {})
+    """The function that tells where a row's source lay."""
+    places = read_places(folder)
     return lambda name: Path(places.get("elsewhere", {}).get(name) or Path(places.get("sources", ""), name))
 
 

@@ -13,14 +13,14 @@ Stamp = list[Any]  # [size, time, SHA-256]
 
 def stamp(path: str, *, ours: bool = False) -> Stamp:
     """`ours` is for files that we will move into place, which changes their ctime."""
-    size, time = _size_and_time(path, ours)
+    size, time = size_and_time(path, ours)
     return [size, time, _remembered(path, size, time)]
 
 
 def matches(path: str, known: Stamp, *, ours: bool = False) -> bool:
     """Whether `path` holds what it held. A file that was only touched or copied does, and `known` takes its time."""
     try:
-        size, time = _size_and_time(path, ours)
+        size, time = size_and_time(path, ours)
         if size != known[0] or (time != known[1] and _remembered(path, size, time) != known[2]):
             return False
     except OSError:
@@ -53,8 +53,10 @@ def _remembered(path: str, size: int, time: int) -> str:
     return checksum(path)
 
 
-def _size_and_time(path: str, ours: bool) -> tuple[int, int]:
+def size_and_time(path: str, ours: bool = False) -> tuple[int, int]:
     status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     # ctime gives away a replacement whose mtime was carried over, as by `cp -p`.
     time = status.st_mtime_ns + (0 if ours else status.st_ctime_ns)
+    if stat.S_ISDIR(status.st_mode) and not ours:  # A folder's time says nothing about a file edited inside it.
+        time += sum(child.stat().st_ctime_ns for child in Path(path).iterdir())
     return -1 if stat.S_ISDIR(status.st_mode) else status.st_size, time

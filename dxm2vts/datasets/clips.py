@@ -1,8 +1,9 @@
 """`DamascenedClips`."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,25 +14,33 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from dxm2vts import media, synthesis
+from dxm2vts.backend.modes import plainly
+from dxm2vts.corpus import sidecars
+from dxm2vts.corpus.backgrounds import outside_the_studio
+from dxm2vts.corpus.cache import BUDGET, Cache
+from dxm2vts.corpus.mattes import MatteStore
+from dxm2vts.corpus.points import rank_as_points, read_coordinates
+from dxm2vts.corpus.sources import Corpus, Sources, attach, find_corpus
+from dxm2vts.corpus.survey import survey
 from dxm2vts.datasets.crops import cut_crops
 from dxm2vts.datasets.framing import Framing
 from dxm2vts.datasets.labels import Labels, LabelSources
-from dxm2vts.datasets.landmarks import Crop, checked, crop_path, read_landmarks
-from dxm2vts.datasets.mattes import default_cache, matte_files
+from dxm2vts.datasets.landmarks import Crop, checked, crop_path
 from dxm2vts.datasets.samples import Sample
-from dxm2vts.datasets.sources import Sources, find_clips, required_companions
 from dxm2vts.datasets.visits import Visits
 from dxm2vts.datasets.windows import plan_windows
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, grouped, some, warn
 from dxm2vts.files import PathLike
-from dxm2vts.masks.dxm import DxmReader
-from dxm2vts.masks.matte import TRUSTED, Matte
-from dxm2vts.masks.pairing import check_extent
+from dxm2vts.masks.doubt import Verdict
+from dxm2vts.masks.matte import TRUSTED
+from dxm2vts.masks.pairing import Pairing
+from dxm2vts.media.decoding import Rate
 from dxm2vts.media.decord_reader import DecordVideo
+from dxm2vts.ops import blur
 from dxm2vts.synthesis import backgrounds as pools
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
 
-_READERS = {"pyav": media.Video, "decord": DecordVideo}
+_READERS = ("pyav", "decord")
 _BACKGROUND_BUDGET = 1 << 28  # for each worker
 _MARGINS = {"mouth": 2.0, "face": 1.5}
 
@@ -42,6 +51,7 @@ class DamascenedClips(Dataset[Sample]):
     Without `backgrounds`, samples hold the studio frames and their matte, for `Damascene` to use on a whole batch.
     """
 
+    @plainly()
     def __init__(
         self,
         sources: Sources,
@@ -65,6 +75,11 @@ class DamascenedClips(Dataset[Sample]):
         min_confidence: float = TRUSTED,
         device: torch.device | str = "auto",
         deinterlace: bool = False,
+        fps: Rate | None = None,
+        audio_track: int | None = None,
+        frame_folders: bool = False,
+        classes: Mapping[str, Sequence[str]] | None = None,
+        cache_budget: int = BUDGET,
         reader: str = "pyav",
     ) -> None:
         _check_counts(frames=frames, stride=stride, sample_rate=sample_rate)
@@ -72,39 +87,63 @@ class DamascenedClips(Dataset[Sample]):
         _require(0 <= min_confidence <= 1, f"min_confidence: expected 0 to 1, got {min_confidence}")
         self.size, self.recipe = _size(size), Recipe.load(recipe)
         self.seed = torch.initial_seed() if seed is None else seed
-        self.pool = _pool(backgrounds, self.recipe)
         self._crop, self._margin = crop, _margin(crop, crop_margin, landmarks is not None, self.size)
-        self._reader, self._deinterlace, self._vary, self._sample_rate = reader, deinterlace, vary, sample_rate
+        self._reader, self._vary, self._sample_rate = reader, vary, sample_rate
+        self._decoding, stored = media.Decoding(deinterlace, fps, audio_track), Cache(cache, cache_budget)
 
         # Whatever may be wrong with the arguments is found before the slow part, keying.
-        named = find_clips(sources)
-        self.names, clips = list(named), list(named.values())
-        self._paths = list(map(str, clips))
-        self._labels = Labels(clips, labels)
+        corpus = find_corpus(
+            sources, [backgrounds] if isinstance(backgrounds, str | os.PathLike) else [], frame_folders
+        )
+        attach(corpus, masks=masks)
+        self.pool = _pool(backgrounds, self.recipe, corpus)
+        self.names, self._paths = [source.name for source in corpus.sources], corpus.paths
+        self._labels = Labels(corpus, labels, classes)
         self._sounds: list[str] | None = self._paths if audio else None
         if not isinstance(audio, bool):
-            self._sounds = required_companions(clips, audio, media.AUDIO_SUFFIXES, "sound")
+            self._sounds = sidecars.one_each(audio, self._paths, "sound", sidecars.among(media.AUDIO_SUFFIXES))
         self._landmarks: list[str] | Callable[[Path], Any] | None = None
         if isinstance(landmarks, str | os.PathLike):
-            self._landmarks = required_companions(clips, landmarks, [".npy", ".npz"], "landmarks")
+            self._landmarks = sidecars.one_each(landmarks, self._paths, "landmarks", rank_as_points)
         else:
             self._landmarks = landmarks
-        if reader == "decord":
-            for clip in clips:
-                DecordVideo(clip, deinterlace)
+        self._mattes = MatteStore(corpus.sources, self._decoding, method, stored)
+        self._open_clips()
 
-        mattes = matte_files(clips, masks, Path(cache or default_cache()), method, deinterlace, device)
-        self.windows, self.left_out = plan_windows(self.names, mattes, frames, stride or frames or 1, min_confidence)
-        self._mattes = [matte if isinstance(matte, str) else "" for matte in mattes]
+        verdicts = self._verdicts(corpus, stored, device)
+        self.windows, self.left_out = plan_windows(self.names, verdicts, frames, stride or frames or 1, min_confidence)
         _require(len(self.windows) > 0, f"no sample is left after leaving out {self.left_out}")
         if str(self.left_out):
-            warnings.warn(f"DamascenedClips has {len(self):,} samples, and leaves out {self.left_out}", stacklevel=2)
+            corpus.notes.append(f"DamascenedClips has {len(self):,} samples, and leaves out {self.left_out}")
+        for note in corpus.notes:
+            warn(re.sub(r"--([\w-]+)", lambda option: f"{option[1].replace('-', '_')}=", note))
         self._visits = Visits(len(self.windows))
-        self._open_clips()
+
+    def _verdicts(self, corpus: Corpus, cache: Cache, device: torch.device | str) -> list[Verdict | str]:
+        """For each clip, how far each frame's matte is trusted, or why the clip cannot be used."""
+        facts = survey(corpus.sources, self._decoding, cache)
+        corpus.notes += grouped(
+            (name, note) for name, found in zip(self.names, facts, strict=True) for note in found.notes
+        )
+        readable = [clip for clip, found in enumerate(facts) if not found.fault]
+        for clip in readable:
+            self._labels.fit(clip, facts[clip].duration)
+            if self._reader == "decord":
+                self._open(self._paths[clip])
+        verdicts: dict[int, Verdict | str] = {}
+        for clip, mask in self._mattes.fill(readable, device).items():
+            verdicts[clip] = mask
+            if not isinstance(mask, str) and len(mask) != facts[clip].frames:
+                try:
+                    numbers = Pairing(mask, self._open(self._paths[clip])).numbers
+                    verdicts[clip] = Verdict(mask.frame_confidence[numbers], mask.frame_doubt[numbers])
+                except InputError as error:
+                    verdicts[clip] = str(error)
+        return [found.fault or verdicts[clip] for clip, found in enumerate(facts)]
 
     def _open_clips(self) -> None:
         """Keeps the indexes of the clips used last. They hold no open file, so they survive a fork."""
-        self._open = lru_cache(256)(partial(_open, _READERS[self._reader], self._deinterlace))
+        self._open = lru_cache(256)(partial(_open, self._reader, self._decoding))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_open"}
@@ -122,6 +161,13 @@ class DamascenedClips(Dataset[Sample]):
         """Make the draws depend on `epoch` and not on the run so far: to resume one. They differ without it, too."""
         self._visits.restart(epoch)
 
+    def state_dict(self) -> dict[str, int]:
+        """For a checkpoint: after `load_state_dict`, no draw so far comes again."""
+        return self._visits.state()
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        self._visits.resume(state)
+
     def __len__(self) -> int:
         return len(self.windows)
 
@@ -132,15 +178,21 @@ class DamascenedClips(Dataset[Sample]):
         left_out = f"; left out: {self.left_out}" if str(self.left_out) else ""
         return f"DamascenedClips({len(self):,} samples of {len(self.names):,} clips{left_out})"
 
+    @plainly()
     def __getitem__(self, index: int) -> Sample:
         clip, start, stop = self.windows[index].tolist()
-        video, mattes = self._open(self._paths[clip], self._mattes[clip])
-        frames, matte = video.read(start, stop), mattes.read(start, stop)
-        matte.check(frames, mattes.path)
-        edges = np.append(video.times, video.duration)[start : stop + 1]
+        video = self._open(self._paths[clip])
+        frames, edges, interlaced = video.read(start, stop), video.edges[start : stop + 1], video.info.interlaced
+        matte = self._mattes.read(clip, video, frames, start)
         aspect, points = float(video.info.aspect), self._points(clip, video, slice(start, stop))
         if self.size is not None and self._crop is None:
             framing = Framing.around(matte.alpha, aspect, self.size)
+            if interlaced:  # Scaling would mix the fields unevenly.
+                frames, matte, interlaced = (
+                    _blended(frames),
+                    matte.replace(alpha=_blended(matte.alpha[:, None])[:, 0]),
+                    False,
+                )
             frames, aspect = framing.frames(frames), 1.0
             matte = framing.matte(matte, frames)
             points = {key: framing.points(value) for key, value in points.items()}
@@ -158,15 +210,26 @@ class DamascenedClips(Dataset[Sample]):
         if self.pool is None:
             return Sample(sample | {key: _keypoints(value, frames) for key, value in points.items()})
         visit = self._visits.next(index) if self._vary else ""
-        return self._damascene(sample, points, self.pool, f"{self.names[clip]}@{start} {visit}", edges[-1] - edges[0])
+        return self._damascene(
+            sample,
+            points,
+            f"{self.names[clip]}@{start} {visit}",
+            aspect=aspect,
+            duration=edges[-1] - edges[0],
+            interlaced=interlaced,
+        )
 
     def _points(self, clip: int, video: media.Video, window: slice) -> dict[str, np.ndarray]:
         if self._landmarks is None:
             return {}
-        given = self._landmarks(video.info.path) if callable(self._landmarks) else read_landmarks(self._landmarks[clip])
-        points = {"landmarks": checked(given, video.info, len(video))}
+        info, stored = video.info, video.stored_length
+        if callable(self._landmarks):
+            given = self._landmarks(info.path)
+        else:
+            given = read_coordinates(Path(self._landmarks[clip]), stored, (info.height, info.width))
+        points = {"landmarks": checked(given, info, stored)[video.stored_numbers]}
         if self._crop is not None and self.size is not None:
-            points["crop"] = crop_path(points["landmarks"], self._crop, self._margin, video.info, self.size)
+            points["crop"] = crop_path(points["landmarks"], self._crop, self._margin, video, self.size)
         return {key: value[window] for key, value in points.items()}
 
     def _sound(self, clip: int, info: media.MediaInfo, edges: np.ndarray) -> dict[str, Any]:
@@ -174,39 +237,33 @@ class DamascenedClips(Dataset[Sample]):
             return {}
         rate, duration = self._sample_rate, round(edges[-1] - edges[0], 9)
         is_own = self._sounds is self._paths
-        sound = None
-        if info.has_audio or not is_own:
-            sound = media.read_audio(info if is_own else self._sounds[clip], edges[0], duration, rate=rate, mono=True)
-        samples = torch.zeros(1, round(duration * rate)) if sound is None else sound.samples
-        return {"audio": samples, "audio_length": 0 if sound is None else samples.shape[1], "sample_rate": rate}
+        source = info if is_own else self._sounds[clip]
+        sound = media.read_audio(source, edges[0], duration, rate=rate, mono=True, pad=False)
+        samples = torch.zeros(1, 0) if sound is None else sound.samples
+        padded = torch.nn.functional.pad(samples, (0, round(duration * rate) - samples.shape[1]))
+        return {"audio": padded, "audio_length": samples.shape[1], "sample_rate": rate}
 
-    def _damascene(
-        self, sample: Sample, points: dict[str, np.ndarray], pool: pools.BackgroundPool, identity: str, duration: float
-    ) -> Sample:
-        frames, matte, times = sample["video"], sample["matte"], sample["times"].numpy()
-        record = sample["record"] = synthesis.draw(
-            self.recipe,
-            self.seed,
-            identity,
-            frames.shape[2:],
-            aspect=sample["aspect"],
-            backgrounds=pool,
-            duration=duration,
-        )
-        sample["video"] = synthesis.apply(record, frames, matte, pool.frames(record, times), times=times)
-        alpha = synthesis.move_masks(record, matte.alpha, times, soft=True)
-        sample["matte"] = Matte(alpha, matte.frame_confidence, matte.frame_doubt)
-        for key, value in points.items():
-            sample[key] = torch.from_numpy(synthesis.move_points(record, value, times)).float()
-        if sample.get("audio_length"):
-            sample["audio"] = synthesis.mix_audio(record, sample["audio"], self._sample_rate, pool, self.recipe)
+    def _damascene(self, sample: Sample, points: dict[str, np.ndarray], identity: str, **facts: Any) -> Sample:
+        frames, length = sample["video"], sample.get("audio_length", 0)
+        sound = sample["audio"][:, :length] if length else None
+        take = synthesis.Take(frames, sample["times"].numpy(), sample["matte"], 0, points, sound, self._sample_rate)
+        while "record" not in sample:
+            drawn = synthesis.draw(self.recipe, self.seed, identity, frames.shape[2:], backgrounds=self.pool, **facts)
+            with suppress(pools.BadBackground):
+                take, sample["record"] = synthesis.synthesise(drawn, take, self.pool, self.recipe, move_matte=True)
+        sample.update({key: torch.from_numpy(value).float() for key, value in take.points.items()})
+        sample["video"], sample["matte"] = take.frames, take.matte
+        if length:
+            sample["audio"][:, :length] = take.sound
         return Sample(cut_crops(sample, self.size)) if "crop" in sample and self.size else sample
 
 
-def _open(reader: type[media.Video], deinterlace: bool, clip: str, matte: str) -> tuple[media.Video, DxmReader]:
-    video, mattes = reader(clip, deinterlace), DxmReader(matte)
-    check_extent(mattes, video)
-    return video, mattes
+def _open(reader: str, decoding: media.Decoding, clip: str) -> media.Video:
+    return DecordVideo(clip, decoding) if reader == "decord" else decoding.open(clip)
+
+
+def _blended(frames: Tensor) -> Tensor:
+    return blur.convolve(frames, blur.field_taps()[None].repeat(len(frames), 0))
 
 
 def _keypoints(points: np.ndarray, frames: Tensor) -> Tensor:
@@ -238,12 +295,19 @@ def _size(size: int | Sequence[int] | None) -> tuple[int, int] | None:
     return int(sides[0]), int(sides[1])
 
 
-def _pool(backgrounds: pools.Backgrounds | pools.BackgroundPool | None, recipe: Recipe) -> pools.BackgroundPool | None:
+def _pool(
+    backgrounds: pools.Backgrounds | pools.BackgroundPool | None, recipe: Recipe, corpus: Corpus
+) -> pools.BackgroundPool | None:
     if backgrounds is None:
         _require(not recipe.values, "a recipe needs backgrounds; without them, give it to Damascene for the batch")
-    if backgrounds is None or isinstance(backgrounds, pools.BackgroundPool):
-        return backgrounds
-    return pools.BackgroundPool(backgrounds, _BACKGROUND_BUDGET)
+        return None
+    if not isinstance(backgrounds, pools.BackgroundPool):
+        return pools.BackgroundPool(outside_the_studio(dict(pools.named(backgrounds)), corpus), _BACKGROUND_BUDGET)
+    kept = outside_the_studio({name: backgrounds.path(name) for name in backgrounds.names}, corpus)
+    _require(
+        len(kept) == len(backgrounds), f"backgrounds: the pool holds sources: {some(set(backgrounds.names) - {*kept})}"
+    )
+    return backgrounds
 
 
 def _margin(crop: Crop | None, margin: float | None, has_landmarks: bool, size: tuple[int, int] | None) -> float:

@@ -1,7 +1,6 @@
 """Cutting a moving crop out of frames, between pixels and on either device."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.errors import InputError
-from dxm2vts.masks.matte import Matte, MatteBatch
 
 
 def cut_crops(sample: Mapping[str, Any], size: tuple[int, int]) -> dict[str, Any]:
@@ -32,10 +30,8 @@ def cut_crops(sample: Mapping[str, Any], size: tuple[int, int]) -> dict[str, Any
     place = centre.reshape(-1, 2), extent.reshape(-1, 2), size
     result["video"] = resample(video.as_subclass(Tensor).flatten(0, -4), *place).unflatten(0, video.shape[:-3])
     matte = result["matte"]
-    runs = matte.runs if isinstance(matte, MatteBatch) else (matte,)
-    alphas = resample(matte.alpha.flatten(0, -3)[:, None], *place)[:, 0].split([len(run) for run in runs])
-    runs = tuple(Matte(alpha, run.frame_confidence, run.frame_doubt) for alpha, run in zip(alphas, runs, strict=True))
-    result["matte"] = replace(matte, runs=runs) if isinstance(matte, MatteBatch) else runs[0]
+    alpha = resample(matte.alpha.flatten(0, -3)[:, None], *place)
+    result["matte"] = matte.moved(alpha.view(*matte.alpha.shape[:-2], *size))
     x, y = ((landmarks - centre[..., None, :]) / extent[..., None, :]).unbind(-1)
     result["landmarks"] = torch.stack([(x + 0.5) * size[1] - 0.5, (y + 0.5) * size[0] - 0.5], -1)
     result["aspect"] = torch.ones_like(result["aspect"]) if isinstance(result["aspect"], Tensor) else 1.0

@@ -1,13 +1,13 @@
 """Bringing a clip and its matte to the training size, without stretching."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dxm2vts.datasets.crops import resample
-from dxm2vts.masks.backdrop import MAX_PLATE_SIDE
+from dxm2vts.masks.backdrop import MAX_PLATE_SIDE, Backdrop
 from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
 from dxm2vts.ops.resize import resize
@@ -52,9 +52,9 @@ class Framing:
             centre = torch.tensor([self.left, self.top]) * per_pixel + extent / 2 - 0.5
             # One size for every source, so that a batch of mattes is a single run.
             plates = resample(backdrop.plates, centre[None], extent[None], (MAX_PLATE_SIDE, MAX_PLATE_SIDE))
-            backdrop = replace(backdrop, plates=plates)
+            backdrop = Backdrop(plates, backdrop.scene, backdrop.gain)
         alpha = self.frames(matte.alpha[:, None])[:, 0]
-        return replace(matte, alpha=alpha, backdrop=backdrop, fingerprint=fingerprint(small))
+        return matte.replace(alpha=alpha, backdrop=backdrop, fingerprint=fingerprint(small))
 
     def points(self, points: np.ndarray) -> np.ndarray:
         scale = self.size[1] / self.columns, self.size[0] / self.rows

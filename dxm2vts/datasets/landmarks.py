@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
 
 from dxm2vts.errors import InputError
-from dxm2vts.media import MediaInfo
+from dxm2vts.media import MediaInfo, Video
 
 Crop = str | Sequence[int]
 # The lips in each layout, by its number of points: detectors' five, iBUG, WFLW and MediaPipe.
@@ -18,20 +17,18 @@ _MOUTH_ALONE = (2, 4, 20)
 _SMOOTHING = 0.16  # seconds, the sigma of a Gaussian: longer than a syllable's opening, shorter than a nod
 
 
-def read_landmarks(path: str) -> np.ndarray:
-    """The array in a `.npy` file, or the first in a `.npz` file."""
-    try:
-        if Path(path).suffix.lower() == ".npy":
-            return np.load(path)
-        with np.load(path) as arrays:
-            return arrays[arrays.files[0]]
-    except (OSError, ValueError, EOFError, IndexError, BadZipFile) as error:
-        raise InputError(f"{path}: is not a NumPy array of numbers") from error
-
-
 def checked(landmarks: Any, info: MediaInfo, frames: int) -> np.ndarray:
-    """Float64 (T, K, 2). Frames where the tracker lost the face (NaN, all 0 or all -1) are interpolated."""
-    points = np.array(landmarks, np.float64)
+    """Float64 (T, K, 2). Frames where the tracker lost the face (None, NaN, all 0 or all -1) are interpolated."""
+    try:
+        if isinstance(landmarks, list | tuple) and (
+            known := [row for row in landmarks if row is not None and len(row)]
+        ):
+            landmarks = [
+                np.full(np.shape(known[0]), np.nan) if row is None or not len(row) else row for row in landmarks
+            ]
+        points = np.array(landmarks, np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{info.path}: expected the same number of landmarks in every frame") from error
     points = points[None] if points.ndim == 2 and frames == 1 else points
     if points.ndim != 3 or len(points) != frames or points.shape[2] not in (2, 3) or not points.size:
         raise InputError(f"{info.path}: expected landmarks of shape ({frames}, points, 2), got {points.shape}")
@@ -48,14 +45,15 @@ def checked(landmarks: Any, info: MediaInfo, frames: int) -> np.ndarray:
     return points
 
 
-def crop_path(points: np.ndarray, crop: Crop, margin: float, info: MediaInfo, size: tuple[int, int]) -> np.ndarray:
+def crop_path(points: np.ndarray, crop: Crop, margin: float, video: Video, size: tuple[int, int]) -> np.ndarray:
     """(T, 2, 2): the middles of the crop's left and right edges. Its size holds for the whole clip."""
+    info = video.info
     chosen = points[:, _numbers(crop, points.shape[1], info.path)]
     extent = np.median(np.ptp(chosen, axis=1), axis=0)
     half_width = margin * max(extent[0], extent[1] * size[1] / size[0] / float(info.aspect)) / 2
     if not half_width > 0:
         raise InputError(f"{info.path}: the crop's landmarks all lie in one place")
-    sigma = _SMOOTHING * float(info.rate)
+    sigma = _SMOOTHING * len(video) / video.duration
     reach = int(3 * sigma) + 1
     # Mirrored through the end points, so that a steady drift is followed to the last frame.
     centres = np.pad(chosen.mean(1), ((reach, reach), (0, 0)), "reflect", reflect_type="odd")

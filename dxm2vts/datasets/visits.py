@@ -1,5 +1,6 @@
 """What makes a sample's draw differ from its last: a count of visits that every loader worker shares."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -36,6 +37,13 @@ class Visits:
         self._epoch[0] = epoch
         self._counts.zero_()
         self._worker_starts.zero_()
+
+    def state(self) -> dict[str, int]:
+        return {"epoch": int(self._epoch), "visits": int(self._counts.max())}
+
+    def resume(self, state: Mapping[str, int]) -> None:
+        self._epoch[0] = state["epoch"]
+        self._counts.clamp_(min=state["visits"])
 
     def next(self, sample: int) -> str:
         """A name for this visit to `sample` that no other has."""

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dxm2vts.datasets.sources import first_of
-from dxm2vts.errors import InputError
-from dxm2vts.masks.dxm import DxmReader
+from dxm2vts.errors import counted, some
+from dxm2vts.masks.doubt import Verdict
 
 
 @dataclass
@@ -22,40 +21,35 @@ class LeftOut:
         parts = []
         if self.doubtful:
             example = "{}: {}".format(*next(iter(self.reasons.items())))
-            parts.append(f"{_count(self.doubtful, 'window')} of low confidence ({example})")
+            parts.append(f"{counted(self.doubtful, 'window')} of low confidence ({example})")
         if self.short:
-            parts.append(f"{_count(len(self.short), 'clip')} shorter than a window ({first_of(self.short)})")
+            parts.append(f"{counted(len(self.short), 'clip')} shorter than a window ({some(self.short)})")
         if self.unreadable:
-            parts.append(f"{_count(len(self.unreadable), 'unreadable file')} ({next(iter(self.unreadable.values()))})")
+            parts.append(f"{counted(len(self.unreadable), 'unreadable file')} ({next(iter(self.unreadable.values()))})")
         return "; ".join(parts)
 
 
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
-
-
 def plan_windows(
-    names: Sequence[str], mattes: Sequence[str | InputError], frames: int | None, stride: int, least: float
+    names: Sequence[str], verdicts: Sequence[Verdict | str], frames: int | None, stride: int, least: float
 ) -> tuple[np.ndarray, LeftOut]:
     """Rows of clip, first frame and end. One array, since a list of objects would be copied into every worker."""
     rows, left_out = [np.empty((0, 3), np.int64)], LeftOut()
-    for index, (name, matte) in enumerate(zip(names, mattes, strict=True)):
-        if isinstance(matte, InputError):
-            left_out.unreadable[name] = str(matte)
+    for index, (name, verdict) in enumerate(zip(names, verdicts, strict=True)):
+        if isinstance(verdict, str):
+            left_out.unreadable[name] = verdict
             continue
-        reader = DxmReader(matte)
-        length = frames or len(reader)
-        if len(reader) < length:
+        count = len(verdict.frame_doubt)
+        if count < (length := frames or count):
             left_out.short.append(name)
             continue
-        starts = np.arange(0, len(reader) - length + 1, stride)
+        starts = np.arange(0, count - length + 1, stride)
         if frames is None:
-            good = np.array([reader.confidence >= least])
+            good = np.array([verdict.confidence >= least])
         else:
-            doubts_before = np.cumsum([0, *(reader.frame_confidence.numpy() < least)])
+            doubts_before = np.cumsum([0, *(verdict.frame_confidence.numpy() < least)])
             good = doubts_before[starts + length] == doubts_before[starts]
         if not good.all():
             left_out.doubtful += int((~good).sum())
-            left_out.reasons[name] = f"{reader.confidence:.2f}, {reader.reason}"
+            left_out.reasons[name] = f"{verdict.confidence:.2f}, {verdict.reason}"
         rows.append(np.stack([np.full_like(starts, index), starts, starts + length], 1)[good])
     return np.concatenate(rows), left_out

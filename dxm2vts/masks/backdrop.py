@@ -1,7 +1,6 @@
 """What stood behind the person: all that compositing needs to take its colour out of the edges."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,18 +10,16 @@ from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 MAX_PLATE_SIDE = 48
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Backdrop:
     """Frame `t` was shot against `plates[scene[t]] * gain[t]`, stretched bilinearly over the frame."""
 
-    plates: Tensor  # uint8 (S, 3, h, w): coarse and smooth, at most 48 a side; same h, w throughout a clip
-    scene: Tensor  # int32 (T,), never falling
-    gain: Tensor  # float32 (T, 3), each value exact in float16
-
-    def __post_init__(self) -> None:
-        expect("plates", self.plates, torch.uint8, ("S", 3, "h", "w"))
-        expect("scene", self.scene, torch.int32, ("T",), self.plates.device)
-        expect("gain", self.gain, torch.float32, (len(self), 3), self.plates.device)
+    def __init__(self, plates: Tensor, scene: Tensor, gain: Tensor) -> None:
+        expect("plates", plates, torch.uint8, ("S", 3, "h", "w"))
+        expect("scene", scene, torch.int32, ("T",), plates.device)
+        expect("gain", gain, torch.float32, (len(scene), 3), plates.device)
+        self.plates = plates  # coarse and smooth, at most 48 a side; of one size throughout a clip
+        self.scene = scene  # never falling
+        self.gain = gain  # each value exact in float16
 
     def __len__(self) -> int:
         return len(self.scene)

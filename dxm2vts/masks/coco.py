@@ -15,6 +15,7 @@ from dxm2vts.masks.runs import HALF, painted, read_text, run_lengths
 # A string holds signed numbers five bits to a character, low bits first.
 _FIRST_CHARACTER, _MORE, _SIGN = 48, 32, 16
 _MOST_CHARACTERS = 7
+OPENING = '{"info": {}, "licenses": [], "categories": [{"id": 1, "name": "person"}], "annotations": ['
 
 
 def to_rle(alpha: np.ndarray) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def from_rle(rle: dict[str, Any]) -> np.ndarray:
 def write_coco(file: TextIO, frames: Iterable[np.ndarray]) -> None:
     """A COCO data set with an image, named as in a PNG export, and an annotation for every frame."""
     images: list[dict[str, Any]] = []
-    file.write('{"info": {}, "licenses": [], "categories": [{"id": 1, "name": "person"}], "annotations": [')
+    file.write(OPENING)
     for number, alpha in enumerate(frames):
         person = (alpha >= HALF).view(np.uint8)
         annotation = {"id": number + 1, "image_id": number, "category_id": 1, "iscrowd": 0}

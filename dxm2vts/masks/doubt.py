@@ -1,9 +1,14 @@
 """Why a frame's matte may be wrong."""
 
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import Tensor
+
+from dxm2vts.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TRUSTED = 0.5
 _NAMED_STRETCHES = 12
@@ -38,16 +43,46 @@ WORDS = {
 }
 
 
-def clip_confidence(frame_confidence: Tensor, frame_doubt: Tensor) -> float:
-    """The worst frame's confidence. A person may enter late or leave, so empty frames count only if all are."""
-    occupied = frame_confidence[frame_doubt != Doubt.NOBODY]
-    judged = occupied if len(occupied) else frame_confidence
-    return float(judged.min()) if len(judged) else 1.0
+class Verdict:
+    """How far a clip's matte can be trusted. This is the one place that decides."""
+
+    frame_confidence: "Tensor"  # float32 (T,), 0..1 in steps of 1/255
+    frame_doubt: "Tensor"  # uint8 (T,), a `Doubt`
+
+    def __init__(self, frame_confidence: "Tensor", frame_doubt: "Tensor") -> None:
+        self.frame_confidence, self.frame_doubt = frame_confidence, frame_doubt
+
+    @property
+    def confidence(self) -> float:
+        """The worst frame's. A person may enter late or leave, so empty frames count only if all are."""
+        confidence, doubt = self.frame_confidence.numpy(force=True), self.frame_doubt.numpy(force=True)
+        occupied = confidence[doubt != Doubt.NOBODY]
+        return float((occupied if len(occupied) else confidence).min(initial=1))
+
+    @property
+    def trusted(self) -> bool:
+        return self.confidence >= TRUSTED
+
+    @property
+    def reason(self) -> str:
+        """Each cause of doubt with its frames, counted from 0, the most doubtful first."""
+        return _reason(self.frame_confidence.numpy(force=True), self.frame_doubt.numpy(force=True))
 
 
-def clip_reason(frame_confidence: Tensor, frame_doubt: Tensor) -> str:
-    """Each cause of doubt with its frames, counted from 0, the most doubtful first."""
-    confidence, doubt = frame_confidence.numpy(force=True), frame_doubt.numpy(force=True)
+class Doubtful(InputError):
+    """The matte of `name` is probably wrong, so nothing was made of it."""
+
+    def __init__(self, name: object, verdict: Verdict, remedy: str = "") -> None:
+        super().__init__(name, Verdict(verdict.frame_confidence, verdict.frame_doubt), remedy)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        name, verdict, remedy = self.args
+        text = f"{name}: the matte is doubtful, at confidence {verdict.confidence:.2f}: {verdict.reason}"
+        return f"{text}. {remedy}" if remedy else text
+
+
+def _reason(confidence: np.ndarray, doubt: np.ndarray) -> str:
     doubtful, empty = confidence < TRUSTED, doubt == Doubt.NOBODY
     causes: dict[int, list[range]] = {}
     for chosen in (doubtful & ~empty, doubtful & empty):

@@ -11,10 +11,12 @@ from torch import Tensor
 from dxm2vts import media
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic, refuse_overwriting
-from dxm2vts.masks.coco import write_coco
+from dxm2vts.masks.coco import OPENING, write_coco
 from dxm2vts.masks.dxm import DxmReader
+from dxm2vts.masks.fingerprint import fingerprint
+from dxm2vts.masks.importing import read_alphas
 from dxm2vts.masks.matte import Matte
-from dxm2vts.masks.pairing import paired
+from dxm2vts.masks.pairing import Pairing, as_keyed
 from dxm2vts.masks.runs import to_vector
 from dxm2vts.ops.blend import blend
 
@@ -45,7 +47,9 @@ def export(
     reader = DxmReader(mask)
     if format in ("coco", "rle") and source is not None:
         raise InputError(f"{output}: {format} holds no colours, so it takes no source; png and video do")
-    video = None if source is None else media.Video(source)
+    if output.is_file() and not _is_an_export(output, reader):
+        raise InputError(f"{output}: exists, and is no earlier export of such a mask; name another file")
+    video = None if source is None else as_keyed(source, reader)
 
     def stretches() -> Iterator[_Stretch]:
         plain = ((matte.alpha[:, None], None, None) for matte in reader.chunks())
@@ -87,10 +91,32 @@ def _chosen(format: str | None, output: Path) -> str:
     return format
 
 
+def _is_an_export(path: Path, reader: DxmReader) -> bool:
+    """Only that may be replaced: a source, a transcript or an annotation could have the same name."""
+    try:
+        if path.suffix.lower() == ".json":
+            with path.open("rb") as file:
+                return file.read(len(OPENING)) == OPENING.encode()
+        if path.suffix.lower() in media.VIDEO_SUFFIXES | media.IMAGE_SUFFIXES:
+            video, matte = media.Video(path), reader.read(0, 1)
+            frame = media.read_image(path)
+            if video.info.has_alpha:  # It may be the cut-out that the mask was imported from.
+                return (
+                    reader.method is not None
+                    or matte.fingerprint is None
+                    or not torch.equal(matte.fingerprint, fingerprint(frame[None]))
+                )
+            is_grey = video.info.is_still and (frame == frame[0]).all()
+            return bool(is_grey and ((frame == 0) | (frame == 255)).float().mean() > 0.75)
+        return next(read_alphas(path, (reader.height, reader.width))) is not None
+    except InputError:
+        return False
+
+
 def _cut_out(reader: DxmReader, video: media.Video) -> Iterator[_Stretch]:
     first, times = 0, video.times
-    durations = np.diff(times, append=video.duration)
-    for frames, matte in paired((chunk.frames for chunk in video.chunks()), reader, video):
+    durations = np.diff(video.edges)
+    for frames, matte in Pairing(reader, video).along(chunk.frames for chunk in video.chunks()):
         span = slice(first, first := first + len(frames))
         yield cutout(frames, matte), times[span], durations[span]
 

@@ -1,8 +1,8 @@
 """Mattes that other tools made."""
 
-import re
+import math
 from collections.abc import Iterator
-from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from dxm2vts.files import PathLike
 from dxm2vts.masks.coco import read_coco
 from dxm2vts.masks.dxm.layout import size_excess
 from dxm2vts.masks.fingerprint import fingerprint
-from dxm2vts.masks.matte import Matte
+from dxm2vts.masks.matte import Matte, white_of
 from dxm2vts.masks.runs import read_vector, vector_frames
 from dxm2vts.masks.visible_backdrop import VisibleBackdrop
+from dxm2vts.media.find import in_sequence
+from dxm2vts.ops.resize import resize
 
 _VECTOR_SUFFIXES = (".rle", ".txt", ".csv", ".npy")
-_TINT = 24  # Lossy grey is never quite grey.
+_TINT, _CLEAR = 0.095, 0.04  # of white: lossy grey is never quite grey, nor its black quite black
 _MOST_LABELS = 8
 
 
@@ -51,34 +53,43 @@ def import_chunks(
     video = source if source is None or isinstance(source, media.Video) else media.Video(source)
     if video is not None:
         size = video.info.height, video.info.width
-    alphas = (~alpha if invert else alpha for alpha in _alphas(Path(path), size))
+    alphas = (~alpha if invert else alpha for alpha in read_alphas(Path(path), size))
     if video is None:
-        yield from (Matte(alpha[None]) for alpha in alphas)
+        yield from (_trusted(alpha[None]) for alpha in alphas)
         return
     backdrop, count = VisibleBackdrop(), 0
+    is_cut_out = video.info.has_alpha and _is_transparent(video.levels())  # Its colours hold no backdrop.
+    if video.decoding.fps:  # The matte is one of the file's frames.
+        video = replace(video.decoding, fps=None).open(video.info.path)
     for chunk in video.chunks():
         taken = list(islice(alphas, len(chunk.frames)))
         count += len(taken)
         if len(taken) < len(chunk.frames):
             break
         alpha = torch.stack(taken)
-        yield Matte(alpha, backdrop=backdrop.behind(chunk.frames, alpha), fingerprint=fingerprint(chunk.frames))
+        behind = None if is_cut_out else backdrop.behind(chunk.frames, alpha)
+        yield _trusted(alpha).replace(backdrop=behind, fingerprint=fingerprint(chunk.frames))
     if (count := count + sum(1 for _ in alphas)) != len(video):
         raise InputError(f"{path}: has {count} frames, but {video.info.path} has {len(video)}")
 
 
-def _alphas(path: Path, size: tuple[int, int] | None) -> Iterator[Tensor]:
-    """Frames of one size, (H, W), and at least one."""
+def _trusted(alpha: Tensor) -> Matte:
+    return Matte(alpha, alpha.new_ones(len(alpha), dtype=torch.float32))
+
+
+def read_alphas(path: Path, size: tuple[int, int] | None = None) -> Iterator[Tensor]:
+    """uint8 (H, W), at least one. Those of the shape of `size` but with more or fewer pixels are scaled to it."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     is_runs = path.is_file() and path.suffix.lower() in (".json", *_VECTOR_SUFFIXES)
-    number = -1
+    first = None
     for number, alpha in enumerate(_from_runs(path, size) if is_runs else _from_pictures(path)):
-        size = size or alpha.shape
-        if alpha.shape != size:
+        first, size = first or alpha.shape, size or alpha.shape
+        # Tools round a scaled side to an even number, or to their network's stride.
+        if alpha.shape != first or abs(first[1] * size[0] / (first[0] * size[1]) - 1) > 0.03:
             raise InputError(f"{path}: frame {number} is {alpha.shape[1]}x{len(alpha)}, not {size[1]}x{size[0]}")
-        yield torch.from_numpy(alpha)
-    if number < 0:
+        yield resize(torch.from_numpy(np.ascontiguousarray(alpha))[None, None], size)[0, 0]
+    if first is None:
         raise InputError(f"{path}: holds no frames")
 
 
@@ -97,33 +108,49 @@ def _from_runs(path: Path, size: tuple[int, int] | None) -> Iterator[np.ndarray]
 
 
 def _from_pictures(path: Path) -> Iterator[np.ndarray]:
-    files = sorted(media.find_media(path, media.IMAGE_SUFFIXES), key=_by_numbers)
-    if len({file.parent for file in files}) > 1:
+    files = {str(file): file for file in media.find_media(path, media.IMAGE_SUFFIXES | {".exr"})}
+    if len({file.parent for file in files.values()}) > 1:
         raise InputError(f"{path}: has pictures in several folders; name the one that holds this clip's")
 
-    def pictures() -> Iterator[tuple[Path, np.ndarray]]:
-        for file in files:
-            with closing(media.Video(file).chunks(length=1, alpha=True)) as chunks:
-                yield from ((file, chunk.frames[0].numpy()) for chunk in chunks)
+    def pictures() -> Iterator[tuple[np.ndarray, float]]:
+        for name in in_sequence(files):
+            yield from media.Video(name).levels()
+
+    def levels() -> Iterator[tuple[np.ndarray, float]]:
+        return ((rgba[3] if has_alpha else _grey(path, rgba[:3], white), white) for rgba, white in pictures())
 
     # One reading holds for the whole clip, and the first frames nearly always settle it.
-    has_alpha = bool(files) and media.probe(files[0]).has_alpha and any(rgba[3].min() < 255 for _, rgba in pictures())
-    if has_alpha:
-        return (rgba[3] for _, rgba in pictures())
-    is_binary = not any(rgba[:3].max() > 1 for _, rgba in pictures())
-    return (_grey(file, rgba[:3]) * np.uint8(255 if is_binary else 1) for file, rgba in pictures())
+    has_alpha = bool(files) and media.probe(min(files)).has_alpha and _is_transparent(pictures())
+    low, top, white = math.inf, 0.0, 255.0
+    for level, white in levels():
+        low, top = min(low, float(level.min())), max(top, float(level.max()))
+        if not np.isfinite(level).all() or level.min() < -0.25:
+            raise InputError(f"{path}: holds values that are no alpha, such as {level.min():g}")
+        if white / 2 < top and low < _CLEAR * white:
+            break
+    try:
+        white = white_of(top, white)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if _CLEAR * white <= low < white / 2:
+        raise InputError(f"{path}: its values begin at {low:g} of {white:g}, so nothing is clear; make the backdrop 0")
+    for level, _ in levels():
+        yield (
+            level
+            if level.dtype == np.uint8 and white == 255
+            else np.rint((level / white).clip(0, 1) * 255).astype("u1")
+        )
 
 
-def _grey(file: Path, rgb: np.ndarray) -> np.ndarray:
+def _is_transparent(pictures: Iterator[tuple[np.ndarray, float]]) -> bool:
+    return any(rgba[3].min() < white for rgba, white in pictures)
+
+
+def _grey(path: Path, rgb: np.ndarray, white: float) -> np.ndarray:
     brightest = rgb.max(axis=0)
-    if (brightest - rgb.min(axis=0)).max() <= _TINT:
+    if not (brightest - rgb.min(axis=0)).max() > _TINT * white:
         return rgb[1]
-    colours = np.tensordot([1 << 16, 1 << 8, 1], rgb, 1)
+    colours = np.tensordot([1 << 32, 1 << 16, 1], rgb, 1)
     if colours.min() > 0 or len(np.unique(colours)) > _MOST_LABELS:
-        raise InputError(f"{file}: is a colour picture with no transparency, not a matte")
-    return np.uint8(255) * (brightest > 0)  # Coloured labels on black, as video segmentation tools write them.
-
-
-def _by_numbers(file: Path) -> list[int | str]:
-    """Puts 9.png before 10.png."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", file.name.lower()))]
+        raise InputError(f"{path}: is a colour picture with no transparency, not a matte")
+    return rgb.dtype.type(white) * (brightest > 0)  # Coloured labels on black, as video segmentation tools write them.

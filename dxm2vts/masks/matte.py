@@ -1,7 +1,6 @@
 """The person's share of every pixel of a clip."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from numbers import Integral
 from typing import Any
@@ -14,23 +13,19 @@ from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.masks import fingerprint as fingerprints
 from dxm2vts.masks.backdrop import Backdrop
-from dxm2vts.masks.doubt import TRUSTED, clip_confidence, clip_reason
+from dxm2vts.masks.doubt import TRUSTED, Verdict
 from dxm2vts.masks.methods import check_method
 from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 
 __all__ = ["TRUSTED", "Matte", "MatteBatch"]
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class Matte:
-    """A clip's alpha, how far to trust it, and what compositing needs to know of the backdrop."""
+class Matte(Verdict):
+    """A clip's alpha, how far to trust it, and what compositing needs to know of the backdrop.
 
-    alpha: Tensor  # uint8 (T, H, W), 255 = person
-    frame_confidence: Tensor  # float32 (T,), 0..1 in steps of 1/255
-    frame_doubt: Tensor  # uint8 (T,), a `Doubt`
-    backdrop: Backdrop | None
-    fingerprint: Tensor | None  # uint8 (T, 8), of the frames that were keyed
-    method: str | None  # the keyer that ran, if it was one of ours
+    `Matte(alpha)` takes (T, H, W): uint8 from 0 to 255, floats from 0 to 1, or a hard mask of booleans or of 0 and 1.
+    It is no dataclass, as Lightning would convert the fields of one to the model's precision.
+    """
 
     def __init__(
         self,
@@ -43,6 +38,8 @@ class Matte:
     ) -> None:
         if method is not None:
             check_method(method)
+        if frame_confidence is None and isinstance(alpha, Tensor) and alpha.numel():
+            alpha = _as_levels(alpha)
         expect("alpha", alpha, torch.uint8, ("T", "H", "W"))
         count, device = len(alpha), alpha.device
         if frame_confidence is None:
@@ -55,28 +52,21 @@ class Matte:
             expect("backdrop.scene", backdrop.scene, torch.int32, (count,), device)
         if fingerprint is not None:
             expect("fingerprint", fingerprint, torch.uint8, (count, fingerprints.LENGTH), device)
-        vars(self).update(
-            alpha=alpha,
-            frame_confidence=frame_confidence,
-            frame_doubt=frame_doubt,
-            backdrop=backdrop,
-            fingerprint=fingerprint,
-            method=method,
-        )
+        super().__init__(frame_confidence, frame_doubt)
+        self.alpha, self.backdrop = alpha, backdrop  # 255 = person
+        self.fingerprint = fingerprint  # of the frames that were keyed
+        self.method = method  # the keyer that ran, if it was one of ours
+
+    def replace(self, **fields: Any) -> "Matte":
+        return Matte(**vars(self) | fields)
+
+    def moved(self, alpha: Tensor) -> "Matte":
+        """With another alpha. The backdrop and the fingerprint belong to the frames as they were shot."""
+        return Matte(alpha, self.frame_confidence, self.frame_doubt)
 
     @property
     def device(self) -> torch.device:
         return self.alpha.device
-
-    @property
-    def confidence(self) -> float:
-        """0..1, as low as the worst stretch. Under `TRUSTED`, the matte is probably wrong."""
-        return clip_confidence(self.frame_confidence, self.frame_doubt)
-
-    @property
-    def reason(self) -> str:
-        """Why the confidence is what it is, naming the frames under `TRUSTED`."""
-        return clip_reason(self.frame_confidence, self.frame_doubt)
 
     @property
     def layout(self) -> tuple[Any, ...]:
@@ -110,6 +100,12 @@ class Matte:
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "Matte":
         return self._map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def cpu(self) -> "Matte":
+        return self.to("cpu")
+
+    def cuda(self, device: torch.device | int | None = None, non_blocking: bool = False) -> "Matte":
+        return self._map(lambda tensor: tensor.cuda(device, non_blocking))
 
     def pin_memory(self) -> "Matte":
         return self._map(lambda tensor: tensor.pin_memory())
@@ -175,15 +171,14 @@ class Matte:
         )
 
 
-@dataclass(frozen=True)
 class MatteBatch:
     """The mattes of B clips of T frames: what a DataLoader collates `Matte`s into.
 
     Neighbours of one layout are joined in time, so a batch from one corpus is a single run of B * T frames.
     """
 
-    runs: tuple[Matte, ...]
-    frames: int
+    def __init__(self, runs: tuple[Matte, ...], frames: int) -> None:
+        self.runs, self.frames = runs, frames
 
     @staticmethod
     def stack(mattes: Sequence[Matte]) -> "MatteBatch":
@@ -206,6 +201,17 @@ class MatteBatch:
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "MatteBatch":
         return MatteBatch(tuple(run.to(device, non_blocking) for run in self.runs), self.frames)
 
+    def cpu(self) -> "MatteBatch":
+        return self.to("cpu")
+
+    def cuda(self, device: torch.device | int | None = None, non_blocking: bool = False) -> "MatteBatch":
+        return MatteBatch(tuple(run.cuda(device, non_blocking) for run in self.runs), self.frames)
+
+    def moved(self, alpha: Tensor) -> "MatteBatch":
+        """With another alpha (B, T, H, W)."""
+        parts = alpha.flatten(0, 1).split([len(run) for run in self.runs])
+        return MatteBatch(tuple(map(Matte.moved, self.runs, parts)), self.frames)
+
     def pin_memory(self) -> "MatteBatch":
         return MatteBatch(tuple(run.pin_memory() for run in self.runs), self.frames)
 
@@ -217,6 +223,28 @@ class MatteBatch:
 
     def __getitem__(self, clip: int) -> Matte:
         return list(self)[clip]
+
+
+def white_of(top: float, white: float) -> float:
+    """The value of the person in a mask whose greatest is `top`, and whose type goes up to `white`."""
+    if top == 0 or white / 2 < top <= 1.25 * white:
+        return white
+    if top in (1, 255, 1023, 4095, 65535) or (white == 1 and 250 < top < 256):  # A narrower range in a wider type.
+        return top
+    raise InputError(f"its values reach {top:g}, which may be a label or a faint alpha; make the person {white:g}")
+
+
+def _as_levels(alpha: Tensor) -> Tensor:
+    alpha = alpha.detach().as_subclass(Tensor)
+    low, top = torch.stack(alpha.view(torch.uint8).aminmax() if alpha.dtype == torch.bool else alpha.aminmax()).tolist()
+    try:
+        if not low >= -0.25:
+            raise InputError(f"expected no value under 0, got {low:g}")
+        white = white_of(top, 1 if alpha.is_floating_point() else 255)
+    except InputError as error:
+        raise InputError(f"alpha: {error}") from None
+    is_ready = alpha.dtype == torch.uint8 and white == 255
+    return alpha if is_ready else (alpha.float() * (255 / white)).round_().clamp_(0, 255).byte()
 
 
 def _extent(frames: Tensor) -> str:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from dxm2vts import lazy
+from dxm2vts.media.decoding import Decoding
 from dxm2vts.media.encoding import Encoding
 from dxm2vts.media.find import AUDIO_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_media
 
@@ -18,6 +19,7 @@ __all__ = [
     "IMAGE_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Chunk",
+    "Decoding",
     "Encoding",
     "MediaInfo",
     "Sound",

@@ -1,9 +1,10 @@
 """Reading sound, on the clock of the picture."""
 
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,13 @@ from av.stream import Disposition
 from torch import Tensor
 
 from dxm2vts.files import PathLike
-from dxm2vts.media.container import exact, open_input, packets_of, sound_stream
+from dxm2vts.media.container import exact, kind_of, open_input, packets_of, sound_stream
 from dxm2vts.media.info import MediaInfo, probe
+from dxm2vts.media.timeline import scan
 
-_GAP = 0.05  # Seconds. A smaller step in the timestamps is jitter, and a larger one is a dropout to fill with silence.
-_LONGEST_GAP = 600  # A larger step still is a clock that was reset.
+_JITTER = 0.015  # Seconds. Sound that is further from its timestamp is cut, or waits in silence.
+_JUMP = 0.3  # Further still, it may be on the clock of a joined take.
+_LONGEST_GAP = 600
 _RUN_UP = 0.05  # Seconds that the resampler is given before a window.
 
 
@@ -36,13 +39,16 @@ def read_audio(
     *,
     rate: int | None = None,
     mono: bool = False,
+    track: int | None = None,
+    pad: bool = True,
 ) -> Sound | None:
     """The sound of a file, or None if it has no track. Time 0 is the first frame, if there is a picture.
 
-    With `duration`, the result is exactly that long, padded with silence. `mono` takes the mean of the channels.
+    With `duration`, the result is exactly that long, padded with silence unless `pad` is off. `mono` takes the mean of
+    the channels. `track` counts from 0; a `MediaInfo` names its own.
     """
     parts, missing = [], None
-    with closing(stream_audio(path, rate, mono, start)) as blocks:
+    with closing(stream_audio(path, rate, mono, start, track)) as blocks:
         for samples, rate in blocks:
             if missing is None and duration is not None:
                 missing = round(duration * rate)
@@ -51,16 +57,22 @@ def read_audio(
                 break
     if not parts or rate is None:
         return None
-    return Sound(torch.cat([*parts, torch.zeros(len(parts[0]), missing or 0)], 1), rate)
+    return Sound(torch.cat([*parts, torch.zeros(len(parts[0]), (missing or 0) * pad)], 1), rate)
 
 
 def stream_audio(
-    path: PathLike | MediaInfo, rate: int | None = None, mono: bool = False, start: float = 0.0
+    path: PathLike | MediaInfo,
+    rate: int | None = None,
+    mono: bool = False,
+    start: float = 0.0,
+    track: int | None = None,
 ) -> Generator[Sound, None, None]:
     """The sound from `start` on, in short blocks: at least one, unless the file has no track."""
-    info, path = (path, path.path) if isinstance(path, MediaInfo) else (None, Path(path))
+    info, path = (path, path.sound_path) if isinstance(path, MediaInfo) else (None, Path(path))
+    if info and not info.has_audio:
+        return
     with open_input(path) as container:
-        stream = sound_stream(container)
+        stream = sound_stream(path, container, info.audio_track if info and track is None else track)
         if stream is None:
             return
         rate = rate or stream.cctx.sample_rate
@@ -72,7 +84,7 @@ def stream_audio(
         resume = Fraction(max(0, int((start - _RUN_UP) * common)), common)
         if resume > 1 and _seeks_to_the_sample(container, stream):
             container.seek(int((zero + resume - Fraction(1, 2)) * stream.cctx.sample_rate), stream=stream)
-        native = samples_of(container, stream, zero + resume)
+        native = samples_of(container, stream, zero + resume, info)
         skip = round(start * rate) - int(resume * rate)
         resampled = _resampled(native, stream.cctx.sample_rate, rate, stream.cctx.channels, mono)
         for block in _joined(_without_first(resampled, skip), rate // 8, 1 if mono else stream.cctx.channels):
@@ -81,35 +93,45 @@ def stream_audio(
 
 def _seeks_to_the_sample(container: InputContainer, stream: av.AudioStream) -> bool:
     exact_clock = stream.time_base == Fraction(1, stream.cctx.sample_rate)
-    return exact_clock and container.format.name.split(",")[0] in ("mov", "wav", "flac")
+    return exact_clock and kind_of(container) in ("mov", "wav", "flac")
 
 
-def samples_of(container: InputContainer, stream: av.AudioStream, zero: Fraction | int) -> Iterator[np.ndarray]:
-    """Gapless float32 (channels, n) blocks at the track's rate, beginning at the time `zero` of the file's clock."""
+def samples_of(
+    container: InputContainer, stream: av.AudioStream, zero: Fraction | int, picture: MediaInfo | None
+) -> Iterator[np.ndarray]:
+    """Float32 (channels, n) blocks at the track's rate, each at its timestamp, from the time `zero` of the file."""
     rate, channels, layout = stream.cctx.sample_rate, stream.cctx.channels, stream.cctx.layout
-    converter, kind = None, None
-    position, started = 0, False
-    per_tick, origin = float(exact(stream.time_base) * rate), float(zero * rate)
+    converter, kind, position, written = None, None, None, 0
+    per_tick, origin, jumps = float(exact(stream.time_base) * rate), float(zero * rate), _jumps_of(picture)
     for frame in _decoded(container, stream):
         if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
             converter = _resampler(rate, frame.layout if frame.layout.nb_channels == channels else layout)
-        if frame.pts is not None and per_tick:
-            step = round(frame.pts * per_tick - origin) - position
-            if not started and step < 0:
-                position = step
-            elif (_GAP * rate if started else 0) < step < _LONGEST_GAP * rate:
-                if position + step > 0:
-                    yield np.zeros((channels, min(step, position + step)), np.float32)
-                position += step
-        started = True
-        if position + frame.samples <= 0 and frame.rate == rate:
+        due = (position or 0) if frame.pts is None or not per_tick else round(frame.pts * per_tick - origin)
+        if position is None:
+            position = due if due < _LONGEST_GAP * rate else 0
+        if abs(step := due - position) > _JUMP * rate:
+            # A joined take's sound keeps its place against that take's picture; with no picture, it follows on.
+            jump = min(jumps(), key=lambda seconds: abs(step - seconds * rate), default=0.0) * rate
+            if abs(step - jump) > min(abs(step) / 2, 2 * rate):
+                jump = 0 if 0 < step < _LONGEST_GAP * rate else step
+            origin, step = origin + jump, step - round(jump)
+        position += step * (abs(step) > _JITTER * rate)
+        if position + frame.samples <= written and frame.rate == rate:
             position += frame.samples
             continue
-        for converted in converter.resample(frame):
-            block = _planes(converted)
-            if position + block.shape[1] > 0:
-                yield block[:, max(0, -position) :]
+        if position > written:
+            yield np.zeros((channels, position - written), np.float32)
+        for block in map(_planes, converter.resample(frame)):
+            yield block[:, max(0, written - position) :]
             position += block.shape[1]
+        written = max(written, position)
+
+
+def _jumps_of(picture: MediaInfo | None) -> Callable[[], list[float]]:
+    """In seconds. Finding them may take a whole decode, which few files need."""
+    if picture is None or picture.path.is_dir():
+        return list
+    return cache(lambda: [float(jump * own.time_base) for own in [probe(picture.path)] for jump in scan(own).jumps])
 
 
 def _resampler(rate: int, layout: av.AudioLayout | None = None) -> av.AudioResampler:

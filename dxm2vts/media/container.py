@@ -1,25 +1,26 @@
 """Opening a local media file, and choosing its streams."""
 
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
-from av.container import InputContainer
+from av.container import Container, InputContainer
 from av.error import UnusedOptionWarning
 from av.rational import AVRational
 from av.stream import Discard, Disposition, Stream
 
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, counted
 from dxm2vts.media.truncation import is_cut_short
 
 MAX_PIXELS = 2**28  # 16384 x 16384; phone cameras reach 200 million
 # Formats that hold their own data. Playlists and scripts are left out: they make FFmpeg open other files.
 _FORMATS = (
     "mov,matroska,avi,mpeg,mpegts,mpegvideo,dv,flv,asf,mxf,ogg,gif,apng,nut,yuv4mpegpipe,h264,hevc,m4v,mjpeg,ivf,obu,rm,"
-    "image2,bmp_pipe,gif_pipe,j2k_pipe,jpeg_pipe,pam_pipe,pbm_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,webp_pipe,"
+    "image2,bmp_pipe,exr_pipe,gif_pipe,j2k_pipe,jpeg_pipe,pam_pipe,pbm_pipe,pgm_pipe,png_pipe,ppm_pipe,tiff_pipe,webp_pipe,"
     "wav,w64,flac,mp3,aac,ac3,aiff,au,caf,nistsphere"
 )
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS, "pattern_type": "none"}
@@ -52,7 +53,7 @@ def open_input(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"{path}: not a video, picture or sound, or truncated") from error
     try:
         with container:
-            if is_cut_short(path, container):
+            if is_cut_short(path, container, kind_of(container)):
                 raise truncated(path)
             yield container
     except av.FFmpegError as error:
@@ -75,15 +76,39 @@ def picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
     if not streams:
         raise InputError(f"{path}: its video codec is unknown, or the file is truncated")
     stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.width * s.cctx.height))
-    if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
-        raise InputError(f"{path}: {stream.cctx.width}x{stream.cctx.height} is over the limit of {MAX_PIXELS:,} pixels")
+    if (stream.cctx.width * stream.cctx.height or _declared_pixels(path)) > MAX_PIXELS * 0.98:
+        raise InputError(f"{path}: is over the limit of about {MAX_PIXELS // 10**6} million pixels a frame")
     return stream
 
 
-def sound_stream(container: InputContainer) -> av.AudioStream | None:
-    """The track with the most channels, preferring one marked as the default."""
-    streams = [s for s in container.streams.audio if s.cctx is not None and s.cctx.sample_rate]
-    return max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.channels), default=None)
+def _declared_pixels(path: Path) -> int:
+    """FFmpeg gives no size for a picture that it finds too large. Pillow's refusal of one holds it."""
+    import PIL.Image
+
+    try:
+        with suppress(OSError, ValueError), warnings.catch_warnings(action="ignore"):
+            PIL.Image.open(path).close()
+    except PIL.Image.DecompressionBombError as error:
+        return int(re.findall(r"\d+", str(error))[0])
+    return 0
+
+
+def sound_streams(container: InputContainer) -> list[av.AudioStream]:
+    return [s for s in container.streams.audio if s.cctx is not None and s.cctx.sample_rate]
+
+
+def sound_stream(path: Path, container: InputContainer, track: int | None) -> av.AudioStream | None:
+    """That `track`, or else the one with the most channels, preferring one marked as the default."""
+    streams = sound_streams(container)
+    if track is None or not streams:
+        return max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.channels), default=None)
+    if not 0 <= track < len(streams):
+        raise InputError(f"{path}: has {counted(len(streams), 'sound track')}, counted from 0, so no track {track}")
+    return streams[track]
+
+
+def kind_of(container: Container) -> str:
+    return container.format.name.split(",")[0]
 
 
 def packets_of(container: InputContainer, stream: Stream) -> Iterator[av.Packet]:

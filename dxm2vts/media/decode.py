@@ -58,33 +58,38 @@ def decode(
 
 def deinterlaced(frames: Iterable[av.VideoFrame], time_base: Fraction) -> Iterator[av.VideoFrame]:
     """One frame for each frame, with its timestamp: the first field, and the other lines filled in by bwdif."""
-    graph = None
+    bwdif = None
     stamps: deque[tuple[int | None, int]] = deque()
     for number, frame in enumerate(chain(frames, [None])):
         if frame is not None:
-            if graph is None:
-                graph = _deinterlacer(frame, time_base)
+            bwdif = bwdif or Filter(frame, time_base, "bwdif", "mode=send_frame")
             stamps.append((frame.pts, frame.duration))
             frame.pts = number
-        if graph is not None:
-            graph.push(frame)
-            with suppress(av.BlockingIOError, av.EOFError):
-                while True:
-                    result = graph.vpull()
-                    result.pts, result.duration = stamps.popleft()
-                    yield result
+        for result in bwdif(frame) if bwdif else ():
+            result.pts, result.duration = stamps.popleft()
+            yield result
 
 
-def _deinterlacer(first: av.VideoFrame, time_base: Fraction) -> av.filter.Graph:
-    graph = av.filter.Graph()
-    graph.threads = 1
-    source = graph.add(
-        "buffer",
-        video_size=f"{first.width}x{first.height}",
-        pix_fmt=first.format.name,
-        time_base=str(time_base),
-        colorspace=str(first.colorspace),
-        range=str(first.color_range),
-    )
-    graph.link_nodes(source, graph.add("bwdif", "mode=send_frame"), graph.add("buffersink")).configure()
-    return graph
+class Filter:
+    """One of FFmpeg's filters, for frames like `first`. None flushes it."""
+
+    def __init__(self, first: av.VideoFrame, time_base: Fraction, name: str, options: str) -> None:
+        self._graph = graph = av.filter.Graph()
+        graph.threads = 1
+        source = graph.add(
+            "buffer",
+            video_size=f"{first.width}x{first.height}",
+            pix_fmt=first.format.name,
+            time_base=str(time_base),
+            colorspace=str(first.colorspace),
+            range=str(first.color_range),
+        )
+        graph.link_nodes(source, graph.add(name, options), graph.add("buffersink")).configure()
+
+    def __call__(self, frame: av.VideoFrame | None) -> list[av.VideoFrame]:
+        results = []
+        self._graph.push(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                results.append(self._graph.vpull())
+        return results

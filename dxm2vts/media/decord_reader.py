@@ -11,8 +11,9 @@ from torch import Tensor
 
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
-from dxm2vts.media.container import open_input, packets_of, picture_stream
+from dxm2vts.media.container import kind_of, open_input, packets_of, picture_stream
 from dxm2vts.media.decode import decode
+from dxm2vts.media.decoding import Decoding
 from dxm2vts.media.hdr import HLG, PQ
 from dxm2vts.media.reader import Video
 
@@ -27,8 +28,8 @@ _EXACT = {
 class DecordVideo(Video):
     """A `Video` whose `read` and `take` use decord. Other files than those it is exact on are refused."""
 
-    def __init__(self, path: PathLike, deinterlace: bool = False) -> None:
-        super().__init__(path, deinterlace)
+    def __init__(self, path: PathLike, decoding: Decoding) -> None:
+        super().__init__(path, **vars(decoding))
         if obstacle := self._obstacle():
             raise InputError(f"{path}: decord is not frame-exact {obstacle}; use reader='pyav'")
         try:
@@ -39,17 +40,17 @@ class DecordVideo(Video):
 
     def _obstacle(self) -> str | None:
         info = self.info
-        if self.deinterlace or any(info.orientation):
-            return "where frames are deinterlaced, turned or mirrored"
+        if self.deinterlace or any(info.orientation) or self._folder:
+            return "where frames are deinterlaced, turned, mirrored or in a folder"
         with open_input(info.path) as container:
             stream = picture_stream(info.path, container)
-            kind, codec = container.format.name.split(",")[0], stream.cctx.codec.canonical_name
+            kind, codec = kind_of(container), stream.cctx.codec.canonical_name
             if codec not in _EXACT.get(kind, ()):
                 return f"on {codec} in {container.format.long_name}"
             if len(container.streams.video) > 1 or stream.cctx.color_trc in (PQ, HLG):
                 return "on HDR or on several video streams"
-            if codec == "h264" and info.interlaced:
-                return "on interlaced H.264"
+            if info.interlaced and (codec == "h264" or "420" in str(stream.cctx.pix_fmt)):
+                return "on interlaced H.264 or 4:2:0"  # It gives each field the other's colours too.
             last_key: av.Packet | None = None
             for packet in packets_of(container, stream):
                 if packet.is_discard:

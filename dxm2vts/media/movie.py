@@ -15,6 +15,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from dxm2vts.errors import InputError
 from dxm2vts.media.audio import Sound
 from dxm2vts.media.container import local_url
+from dxm2vts.media.decode import Filter
 from dxm2vts.media.encoding import Encoding
 from dxm2vts.media.info import MediaInfo
 from dxm2vts.media.pixels import BT601, Converter
@@ -22,6 +23,7 @@ from dxm2vts.media.soundtrack import Track, new_track, source_track
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _RGB = 0
+_FIELD_ORDERS = {"top": 2, "bottom": 3}  # FFmpeg's AV_FIELD_TT and AV_FIELD_BB
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class MovieFormat:
     alpha: bool
     rate: Fraction
     like: MediaInfo | None
+    first_field: str | None
     sound: Sound | Iterable[Sound] | None  # None: that of `like`
 
 
@@ -52,7 +55,8 @@ def container_for(path: Path, encoding: Encoding, alpha: bool) -> str:
 def _codec(settings: MovieFormat, width: int, height: int) -> tuple[str, str, dict[str, str]]:
     """The encoder, its pixel format and its options."""
     encoding = settings.encoding
-    layout = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # H.264 has no odd sizes in 4:2:0.
+    rows = 4 if settings.first_field else 2
+    layout = "yuv444p" if width % 2 or height % rows else "yuv420p"  # H.264 has no odd sizes in 4:2:0.
     if settings.container == "webm":
         options = {"crf": str(round(encoding.crf)), "deadline": "good", "cpu-used": "4"}
         if settings.alpha:  # Colour and alpha share one quality, and a lossy alpha is off by many levels.
@@ -63,6 +67,8 @@ def _codec(settings: MovieFormat, width: int, height: int) -> tuple[str, str, di
     if settings.alpha:
         return "ffv1", "bgra", {"level": "3"}
     options = {"preset": encoding.preset, "x264-params": "cpu-independent=1"}
+    if settings.first_field and height % 2 == 0:
+        options["flags"] = "+ildct+ilme"
     if encoding.lossless:
         return "libx264rgb", "bgr0", {**options, "qp": "0"}
     return "libx264", layout, {**options, "crf": str(encoding.crf)}
@@ -82,7 +88,8 @@ class Movie:
         self._lead = round(lead / self._time_base)
         self._tick = float(self._time_base)
         self._durations: dict[int, int] = {}
-        self._converter = Converter()
+        self._converter, self._first_field = Converter(), settings.first_field
+        self._set_field: Filter | None = None
         options = {"fflags": "+bitexact"}
         if settings.container in ("mp4", "mov"):  # Edit lists count in the movie's time scale, by default 1 ms.
             options["movie_timescale"] = str(fine_scale)
@@ -105,6 +112,8 @@ class Movie:
         codec.width, codec.height, codec.pix_fmt = width, height, layout
         codec.sample_aspect_ratio = settings.like.aspect if settings.like else Fraction(1)
         codec.thread_type, codec.thread_count = "FRAME", settings.encoding.threads
+        if settings.first_field:
+            codec.field_order = _FIELD_ORDERS[settings.first_field]
         # BT.601 at every size: readers that ignore the tag, as many in machine learning do, assume it.
         is_yuv = layout.startswith("yuv")
         codec.colorspace, codec.color_range = (BT601, ColorRange.MPEG) if is_yuv else (_RGB, ColorRange.JPEG)
@@ -113,11 +122,14 @@ class Movie:
 
     def add(self, rgb: np.ndarray, time: float, duration: float) -> None:
         codec = self._stream.cctx
-        frame = self._converter.from_rgb(rgb, str(codec.pix_fmt))
+        frame = self._converter.from_rgb(rgb, str(codec.pix_fmt), self._first_field is not None)
         frame.colorspace, frame.color_range = codec.colorspace, codec.color_range
         frame.color_primaries, frame.color_trc = codec.color_primaries, codec.color_trc
         frame.pts, frame.time_base = self._lead + round(time / self._tick), self._time_base
         self._durations[frame.pts] = max(1, round(duration / self._tick))
+        if self._first_field:  # Encoders go by each frame's flags, which PyAV does not set.
+            self._set_field = self._set_field or Filter(frame, self._time_base, "setfield", f"{self._first_field[0]}ff")
+            [frame] = self._set_field(frame)
         self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:

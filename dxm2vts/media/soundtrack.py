@@ -10,7 +10,7 @@ from av.container import OutputContainer
 
 from dxm2vts.errors import InputError
 from dxm2vts.media.audio import Sound, audio_frame, layout_of, samples_of
-from dxm2vts.media.container import open_input, packets_of, sound_stream
+from dxm2vts.media.container import kind_of, open_input, packets_of, sound_stream
 from dxm2vts.media.info import MediaInfo
 
 # What players expect in each container. FFmpeg would put more in, such as MP2 in MP4, which browsers leave silent.
@@ -32,15 +32,15 @@ Track = Generator[av.Packet | None, None, None]
 def source_track(output: OutputContainer, source: MediaInfo, lossless: bool) -> Track:
     """The packets of `source`'s sound. The first item is None: by then the stream has been added to `output`."""
     zero = source.first_frame_time - source.sound_lead
-    with open_input(source.path) as container:
-        stream = sound_stream(container)
+    with open_input(source.sound_path) as container:
+        stream = sound_stream(source.path, container, source.audio_track)
         if stream is None or not stream.time_base:
             return
         name = stream.cctx.codec.canonical_name
         # AVI and transport streams frame their packets in ways that other containers do not take, or restart the clock.
-        portable = container.format.name.split(",")[0] in ("mov", "matroska")
+        portable = kind_of(container) in ("mov", "matroska")
         if name not in _COPIED[output.format.name] or not portable:
-            blocks = samples_of(container, stream, zero)
+            blocks = samples_of(container, stream, zero, source)
             yield from _encoded(output, blocks, stream.cctx.sample_rate, stream.cctx.channels, lossless, Fraction(0))
             return
         copy = output.add_stream_from_template(stream)

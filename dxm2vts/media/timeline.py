@@ -8,7 +8,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from dxm2vts.media.container import open_input, packets_of, picture_stream
+from dxm2vts.media.container import kind_of, open_input, packets_of, picture_stream
 from dxm2vts.media.decode import decode
 from dxm2vts.media.info import MediaInfo, stores_display_times
 
@@ -19,18 +19,25 @@ _ONE_FRAME_A_PACKET = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4", "vp9
 _INDEXED_FORMATS = {"mov", "matroska", "avi"}
 
 
-def stamped(frames: Iterable[av.VideoFrame], info: MediaInfo, has_pts: bool) -> Iterator[tuple[av.VideoFrame, Showing]]:
-    """Stamp a whole stream. Times always rise: a frame whose own is missing or runs back follows at the usual rate."""
-    step = _usual_ticks(info)
+def stamped(
+    frames: Iterable[av.VideoFrame], info: MediaInfo, stream: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, Showing]]:
+    """Stamp a whole stream. Times always rise: a frame whose own is missing or jumps follows at the usual rate."""
+    step, has_pts, longest = _usual_ticks(info), stores_display_times(stream), _longest_step(info, stream)
     last, origin = -step, None
     for frame in frames:
         ticks = last + step
         if (stored := frame.pts if has_pts else frame.dts) is not None:
-            if origin is None or stored - origin <= last - step:  # The clock restarts where files were joined.
+            if origin is None or not -step < stored - origin - last <= longest:  # The clock of a joined file.
                 origin = stored - ticks
             ticks = max(stored - origin, last + 1)
         last = ticks
         yield frame, (ticks, frame.duration if has_pts and frame.duration > 0 else step)
+
+
+def _longest_step(info: MediaInfo, stream: av.VideoStream) -> float:
+    """MPEG's streams are joined byte to byte. As in FFmpeg, a step of over 10 s in one is a new clock."""
+    return 10 / float(info.time_base) if kind_of(stream.container) in ("mpeg", "mpegts") else np.inf
 
 
 def _usual_ticks(info: MediaInfo) -> int:
@@ -42,6 +49,7 @@ class Timeline:
     ticks: np.ndarray  # int64 (T + 1,): each frame's time since the first, and the end of the last
     origin: int  # the first frame's timestamp in the file
     keyframes: np.ndarray  # rising frame numbers at which decoding may start, beginning with 0
+    jumps: tuple[int, ...] = ()  # of the file's clock, in ticks, where takes were joined
 
     def __len__(self) -> int:
         return len(self.ticks) - 1
@@ -67,7 +75,7 @@ def scan(info: MediaInfo) -> Timeline:
 def _scan_packets(info: MediaInfo) -> Timeline | None:
     with open_input(info.path) as container:
         stream = picture_stream(info.path, container)
-        codec = stream.cctx.codec
+        codec, longest = stream.cctx.codec, _longest_step(info, stream)
         if not stores_display_times(stream) or not (codec.intra_only or codec.canonical_name in _ONE_FRAME_A_PACKET):
             return None
         if codec.canonical_name == "h264" and info.interlaced:  # Its two fields may be a packet each.
@@ -83,6 +91,7 @@ def _scan_packets(info: MediaInfo) -> Timeline | None:
     order = np.argsort(stored[:, 0])
     pts, durations, is_key = stored[order].T
     shuffled = np.abs(order - np.arange(len(order))).max() > 16  # No codec reorders so far: the clock restarts.
+    shuffled |= np.diff(pts).max(initial=0) > longest
     if shuffled or int(pts[0]) * info.time_base != info.first_frame_time or not np.diff(pts).all():
         return None
     ticks = np.append(pts, pts[-1] + durations[-1]) - pts[0]
@@ -90,25 +99,27 @@ def _scan_packets(info: MediaInfo) -> Timeline | None:
 
 
 def _scan_frames(info: MediaInfo) -> Timeline:
-    ticks, keyframes, origin, length, tidy = [], [0], 0, 0, True
+    ticks, keyframes, origin, length, tidy, jumps = [], [0], 0, 0, True, list[int]()
     with open_input(info.path) as container:
         stream = picture_stream(info.path, container)
         frames = decode(info.path, stream, packets_of(container, stream))
-        for number, (frame, stamp) in enumerate(stamped(frames, info, stores_display_times(stream))):
+        for number, (frame, stamp) in enumerate(stamped(frames, info, stream)):
             if number == 0:
                 origin = frame.pts or 0
             elif frame.key_frame:
                 keyframes.append(number)
             tidy &= frame.pts == origin + stamp[0]
+            if frame.pts is not None and abs(jump := frame.pts - origin - sum(jumps) - stamp[0]) > 4 * stamp[1]:
+                jumps.append(jump)
             ticks.append(stamp[0])
             length = stamp[1]
         # A GIF or APNG frame is drawn over the ones before, whatever its flag says.
         tidy &= stream.cctx.name not in ("gif", "apng")
-    return Timeline(np.array([*ticks, ticks[-1] + length]), origin, np.array(keyframes if tidy else [0]))
+    return Timeline(np.array([*ticks, ticks[-1] + length]), origin, np.array(keyframes if tidy else [0]), (*jumps,))
 
 
 def packets_from(container: InputContainer, stream: av.VideoStream, pts: int) -> Iterator[av.Packet]:
     """The packets from the keyframe shown at `pts` onwards; none if it is not found."""
-    if container.format.name.split(",")[0] in _INDEXED_FORMATS:
+    if kind_of(container) in _INDEXED_FORMATS:
         container.seek(pts, stream=stream)
     return dropwhile(lambda packet: packet.pts != pts, packets_of(container, stream))

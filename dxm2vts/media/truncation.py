@@ -13,9 +13,9 @@ _RECORD_SIZES = {"dv": (120_000, 144_000), "mpegts": (188, 192, 204)}
 _PADDING_OR_END_CODE = (b"\xff\xff\xff\xff", b"\0\0\1\xb9", b"\0\0\1\xb7")
 
 
-def is_cut_short(path: Path, container: InputContainer) -> bool:
+def is_cut_short(path: Path, container: InputContainer, kind: str) -> bool:
     """Whether the file's own structure promises more bytes than it has."""
-    size, kind = path.stat().st_size, container.format.name.split(",")[0]
+    size = path.stat().st_size
     if kind == "mov":
         last_samples = [s.index_entries[len(s.index_entries) - 1] for s in container.streams if len(s.index_entries)]
         return any(sample.pos + sample.size > size for sample in last_samples)
@@ -35,7 +35,12 @@ def is_cut_short(path: Path, container: InputContainer) -> bool:
 
 def ends_cleanly(path: Path) -> bool:
     """Whether an MPEG stream was closed by its writer, so that a flaw in its last frame is not a cut."""
-    return _tail(path, 4) in _PADDING_OR_END_CODE
+    tail = _tail(path, 2**18)
+    # In a program stream, sound may follow: the last packet of the picture is then the only one that needs padding.
+    ends = [
+        header.end() + int.from_bytes(header[1]) for header in _PACKET_HEADER.finditer(tail) if header[0][3] >= 0xE0
+    ]
+    return tail[-4:] in _PADDING_OR_END_CODE or (bool(ends) and tail.startswith(b"\0\0\1\xbe", ends[-1]))
 
 
 def _tail(path: Path, count: int) -> bytes:

@@ -15,9 +15,10 @@ from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
 from dxm2vts.media.audio import Sound, stream_audio
 from dxm2vts.media.container import local_url
+from dxm2vts.media.decoding import exact_rate
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.media.find import IMAGE_SUFFIXES
-from dxm2vts.media.info import MediaInfo
+from dxm2vts.media.info import FOLDER_SOUND, FOLDER_TIMES, MediaInfo
 from dxm2vts.media.movie import Movie, MovieFormat, container_for
 from dxm2vts.media.soundtrack import new_track
 from dxm2vts.media.stills import check_still_format, encode_image
@@ -72,16 +73,16 @@ def open_writer(
 ) -> Iterator[Writer]:
     """Write a video or a still, as the suffix says; with `sequence=".png"`, a folder of numbered pictures.
 
-    `like` gives the rate, the clock, the pixel aspect and the sound. `sound` replaces the last, from the first frame
-    on; `()` is none. With `alpha`, frames are straight RGBA.
+    `like` gives the rate, the clock, the pixel aspect, the fields and the sound. `sound` replaces the last, from the
+    first frame on; `()` is none. With `alpha`, frames are straight RGBA.
     """
     path = Path(path)
     if not 0 < rate < 100_000:
         raise InputError(f"{path}: the frame rate must be between 0 and 100,000, not {rate}")
-    exact_rate = like.rate if like else rate if isinstance(rate, Fraction) else Fraction(rate).limit_denominator(1001)
+    rate, first_field = (like.rate, like.first_field) if like else (exact_rate(rate), None)
     is_movie = sequence is None and path.suffix.lower() not in IMAGE_SUFFIXES
     if is_movie:
-        settings = MovieFormat(container_for(path, encoding, alpha), encoding, alpha, exact_rate, like, sound)
+        settings = MovieFormat(container_for(path, encoding, alpha), encoding, alpha, rate, like, first_field, sound)
     else:
         check_still_format(path, sequence or path.suffix, alpha, encoding.lossless)
     if is_movie and settings.container == "webm" and like and like.aspect != 1:
@@ -98,7 +99,7 @@ def open_writer(
                 return _Still(partial, path)
             return _Sequence(partial, sequence, stream_audio(like) if like and sound is None else sound or ())
 
-        writer = Writer(path, 3 + alpha, exact_rate, start)
+        writer = Writer(path, 3 + alpha, rate, start)
         try:
             yield writer
             writer._finish()
@@ -148,9 +149,9 @@ class _Sequence:
         self._times.append(time)
 
     def finish(self) -> None:
-        (self._folder / "times.txt").write_text("".join(f"{time:.6f}\n" for time in self._times))
+        (self._folder / FOLDER_TIMES).write_text("".join(f"{time:.6f}\n" for time in self._times))
         # The file is created with its first packet, so a silent source leaves none.
-        with av.open(local_url(self._folder / "audio.wav"), "w", container_options={"fflags": "+bitexact"}) as output:
+        with av.open(local_url(self._folder / FOLDER_SOUND), "w", container_options={"fflags": "+bitexact"}) as output:
             for packet in new_track(output, self._sound, lossless=True, start=Fraction(0)):
                 if packet is not None:
                     output.mux(packet)

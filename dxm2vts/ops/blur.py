@@ -43,6 +43,11 @@ def gaussian_taps(sigmas: np.ndarray, axis: int) -> np.ndarray:
     return taps
 
 
+def field_taps(strength: float = 1) -> np.ndarray:
+    """Taps for one frame that mix its two fields equally, which turns their combing into motion blur."""
+    return np.array([[0, 0, 0.5 - strength / 4], [0, 1, strength / 4]], float32)
+
+
 @kernel
 def streak_taps(streaks: np.ndarray) -> np.ndarray:
     """Taps for the mean of all bilinear shifts along each streak (N, 2), which runs from -streak/2 to streak/2."""

@@ -1,7 +1,7 @@
 """The progress bar of every command."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 
 @contextmanager
@@ -16,3 +16,11 @@ def progress(description: str, total: float | None) -> Iterator[Callable[[float]
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+Advance = Callable[[float], None]  # told of work done
+Progress = Callable[[int], AbstractContextManager[Advance]]  # given the total
+
+
+def unshown(total: int) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda amount: None)

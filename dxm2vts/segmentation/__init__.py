@@ -1,7 +1,6 @@
 """Frames -> Matte."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from importlib import import_module
 from itertools import starmap
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dxm2vts.backend.modes import plainly
 from dxm2vts.errors import InputError
 from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
@@ -21,6 +21,7 @@ __all__ = ["METHODS", "segment", "segment_chunks"]
 SMALLEST_SIDE = 8
 
 
+@plainly()
 def segment(clip: Tensor, method: str = "auto", hints: Hints | None = None, **options: Any) -> Matte:
     """Separate the person from the backdrop.
 
@@ -59,7 +60,7 @@ def _segmented(
 
 
 def _signed(frames: Tensor, matte: Matte) -> tuple[Tensor, Matte]:
-    return frames, replace(matte, fingerprint=fingerprint(frames))
+    return frames, matte.replace(fingerprint=fingerprint(frames))
 
 
 def _as_frames(clip: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +11,8 @@ from torch import Tensor
 
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, read_settings
+from dxm2vts.masks.matte import Matte
 
-SUFFIX = ".hints.toml"
 _PICTURES = ("mask", "empty")
 
 
@@ -52,12 +51,6 @@ class Hints:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from error
 
-    @classmethod
-    def beside(cls, video: PathLike) -> Self | None:
-        """The hints in `clip.mp4.hints.toml`, or else `clip.hints.toml`, if either is there."""
-        path = _file_beside(Path(video))
-        return None if path is None else cls.load(path)
-
     def updated(self, other: "Hints") -> Self:
         """These hints, with the fields that `other` sets replaced."""
         given = {name: value for name, value in vars(other).items() if value is not None and value != ()}
@@ -73,33 +66,15 @@ class Hints:
         if value is None:
             return None
         if not isinstance(value, Tensor):
-            from dxm2vts.media import read_video
+            from dxm2vts.masks.importing import read_alphas
+            from dxm2vts.media import read_image
 
-            value = read_video(value, stop=1)[0]
+            value = next(read_alphas(Path(value))) if name == "mask" else read_image(value)
         if value.ndim != 2 and (value.ndim != 3 or len(value) not in (1, 3)):
             raise InputError(f"{name}: expected shape (h, w) or (3, h, w), got {tuple(value.shape)}")
-        if value.dtype != torch.uint8 or value.max() == 1:
-            value = (value.float().clamp(0, 1) * 255).round().byte()
+        if name == "mask" or value.dtype != torch.uint8:
+            value = Matte(value.reshape(-1, *value.shape[-2:])).alpha
         return value.cpu().expand(3, -1, -1)
-
-
-def hint_files(video: PathLike) -> list[Path]:
-    """Every file that `Hints.beside(video)` reads."""
-    path = _file_beside(Path(video))
-    return [] if path is None else [path, *Hints.load(path).pictures()]
-
-
-def hint_pictures(folder: Path) -> set[Path]:
-    """The pictures that the hints files under `folder` name: they are not clips. A bad file names none."""
-    pictures: set[Path] = set()
-    for path in folder.rglob(f"*{SUFFIX}"):
-        with suppress(InputError):
-            pictures.update(picture.resolve() for picture in Hints.load(path).pictures())
-    return pictures
-
-
-def _file_beside(video: Path) -> Path | None:
-    return next(filter(Path.is_file, (video.with_name(name + SUFFIX) for name in (video.name, video.stem))), None)
 
 
 def _rows(name: str, value: Any, form: str) -> tuple[tuple[float, ...], ...]:

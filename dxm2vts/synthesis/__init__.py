@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dxm2vts.synthesis.recipe import Recipe, severity
     from dxm2vts.synthesis.record import Record, check_record, draw
     from dxm2vts.synthesis.render import apply, apply_batch, composite
+    from dxm2vts.synthesis.take import Take, synthesise
 
 __all__ = [
     "PRESETS",
@@ -20,6 +21,7 @@ __all__ = [
     "BackgroundPool",
     "Recipe",
     "Record",
+    "Take",
     "apply",
     "apply_batch",
     "check_record",
@@ -31,6 +33,7 @@ __all__ = [
     "move_points",
     "moves",
     "severity",
+    "synthesise",
 ]
 
 # Loaded on first use, so that reading a recipe and drawing from it need no torch.
@@ -43,5 +46,6 @@ _HOMES = {
     "recipe": ("Recipe", "severity"),
     "record": ("Record", "check_record", "draw"),
     "render": ("apply", "apply_batch", "composite"),
+    "take": ("Take", "synthesise"),
 }
 __getattr__ = lazy.loader(__name__, _HOMES)

@@ -23,14 +23,14 @@ def mix_audio(
     """A whole clip's `samples`, float (channels, N), with the record's noise.
 
     That is a sound in the `recipe`'s folder, or the track of its background in `pool`. The ratio is of mean powers
-    over the clip. If either side is silent, nothing is added; a mix that would clip is turned down as a whole.
+    over the clip. If either side is silent, `samples` itself comes back. A mix that would clip is turned down.
     """
     if "audio_snr" not in record or not samples.numel():
         return samples
     if not samples.is_floating_point():
         raise InputError(f"audio: expected floats from -1 to 1, got {samples.dtype}")
     noise = _noise(record, samples.shape[-1], rate, pool, recipe)
-    if noise is None or (power := noise.var()) < _SILENCE:
+    if noise is None or (power := noise.var()) < _SILENCE or (samples.is_cpu and not samples.any()):
         return samples
     unit = upload(((noise - noise.mean()) / np.sqrt(power)).astype(np.float32), samples.device)
     level = samples.float().square().mean().sqrt() * 10 ** (-record["audio_snr"] / 20)

@@ -45,7 +45,7 @@ class Background:
         """(n + 1,): when each frame begins, and when the last ends."""
         if self._edges is None:
             video = self._video
-            self._edges = np.array([0.0, 1.0]) if video.info.is_still else np.append(video.times, video.duration)
+            self._edges = np.array([0.0, 1.0]) if video.info.is_still else video.edges
         return self._edges
 
     def __len__(self) -> int:

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, some, warn
 from dxm2vts.files import PathLike
 from dxm2vts.ops.framewise import upload
+from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.background import Background
 from dxm2vts.synthesis.geometry import FRAME_RATE
 
@@ -22,6 +24,10 @@ Backgrounds = _FileOrFrames | Iterable[_FileOrFrames] | Mapping[str, _FileOrFram
 _Fit = tuple[str, tuple[int, ...], float, torch.device]  # name, size, pixel aspect, device
 _Decoded = Iterator[tuple[int, Tensor]]
 _MAX_READ_AHEAD, _MAX_PAUSED, _MAX_SKIPPED = 256, 4, 16
+
+
+class BadBackground(InputError):
+    """A background is damaged. Drawing again gives another."""
 
 
 class BackgroundPool:
@@ -35,14 +41,11 @@ class BackgroundPool:
         if budget < 0 or rate <= 0:
             raise InputError(f"expected a budget of 0 bytes or more and a rate over 0, got {budget} and {rate}")
         self.budget = budget
-        self._scenery: dict[str, Background] = {}
-        for name, source in _named(backgrounds):
-            taken = name in self._scenery
-            self._scenery[f"{name} ({len(self._scenery)})" if taken else name] = Background(source, rate)
-        self.names = tuple(self._scenery)
+        self._backgrounds = {name: Background(source, rate) for name, source in named(backgrounds)}
+        self.names = tuple(self._backgrounds)
         if not self.names:
             raise InputError("backgrounds: expected at least one video, picture or tensor")
-        self._cache = _Cache()
+        self._cache, self._faults = _Cache(), dict[str, str]()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -63,6 +66,25 @@ class BackgroundPool:
         source = self._find(name).source
         return source if isinstance(source, Path) else None
 
+    def pick(self, seed: int, identity: str, among: Sequence[str] | None = None) -> str:
+        """The background for a clip. One that cannot be read is named, and passed over from then on."""
+        for name in chance.picks(seed, identity, self.names if among is None else among):
+            if name not in self._faults:
+                with suppress(BadBackground), self._reading(name):
+                    len(self._find(name))  # This opens it.
+                    return name
+        raise InputError(f"no background can be read: {some(self._faults.values())}")
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if name not in self._faults and len(self) > 1:
+                warn(f"left out of the backgrounds: {error}")
+            self._faults[name] = str(error)
+            raise BadBackground(str(error)) from error
+
     def start(self, name: str, share: float, duration: float) -> float:
         """The time of the frame `share` of the way through those that have `duration` seconds after them."""
         edges = self._find(name).edges
@@ -74,26 +96,27 @@ class BackgroundPool:
         if "background" not in record:
             raise InputError("the record names no background: it was drawn without any")
         name, size = record["background"], tuple(record["size"])
-        scenery, device = self._find(name), _indexed(device)
-        numbers = scenery.numbers(record["background_start"] + np.asarray(times, np.float64)).tolist()
+        background, device = self._find(name), _indexed(device)
+        numbers = background.numbers(record["background_start"] + np.asarray(times, np.float64)).tolist()
         if not numbers:
             return torch.empty((0, 3, *size), dtype=torch.uint8, device=device)
-        source = scenery.source
-        if isinstance(source, Tensor) and scenery.has_size(size) and source.device == device:
+        source = background.source
+        if isinstance(source, Tensor) and background.has_size(size) and source.device == device:
             if numbers == list(range(numbers[0], numbers[0] + len(numbers))):
                 return source[numbers[0] : numbers[-1] + 1]
             frames = [source[number] for number in numbers]
         else:
-            found = self._fitted((name, size, record["aspect"], device), set(numbers))
+            with self._reading(name):
+                found = self._fitted((name, size, record["aspect"], device), set(numbers))
             frames = [found[number] for number in numbers]
         if len(frames) == 1:
             return frames[0][None]
         return torch.from_numpy(np.stack([f.numpy() for f in frames])) if device.type == "cpu" else torch.stack(frames)
 
     def _find(self, name: str) -> Background:
-        if name not in self._scenery:
+        if name not in self._backgrounds:
             raise InputError(f"{name}: not among the {len(self)} backgrounds")
-        return self._scenery[name]
+        return self._backgrounds[name]
 
     def _fitted(self, fit: _Fit, numbers: set[int]) -> dict[int, Tensor]:
         cache = self._cache.in_this_process()
@@ -107,15 +130,15 @@ class BackgroundPool:
 
     def _read(self, fit: _Fit, start: int, stop: int) -> Iterator[tuple[int, Tensor]]:
         name, size, aspect, device = fit
-        scenery = self._scenery[name]
-        decoded = self._cache.resume(name, start) or scenery.frames_from(start)
+        background = self._backgrounds[name]
+        decoded = self._cache.resume(name, start) or background.frames_from(start)
         for number, frame in decoded:
             if number >= start:
-                frame = upload(scenery.fitted(frame, size, aspect), device)
+                frame = upload(background.fitted(frame, size, aspect), device)
                 self._cache.put(fit, number, frame, self.budget)
                 yield number, frame
             if number + 1 == stop:
-                if stop < len(scenery) and 3 * size[0] * size[1] * len(scenery) > self.budget:
+                if stop < len(background) and 3 * size[0] * size[1] * len(background) > self.budget:
                     self._cache.pause(name, stop, decoded)
                 return
         raise InputError(f"{self.path(name)}: frame {stop - 1} is missing; the file is damaged")
@@ -135,17 +158,17 @@ class BackgroundPool:
         start = min(missing)
         reach = start + max(1, stretch(start, 1, max(missing) + 1 - start, cached=False))
         stop = max(number for number in missing if number < reach) + 1
-        ahead = min(stretch(start - 1, -1, most, cached=True), len(self._scenery[name]) - stop)
+        ahead = min(stretch(start - 1, -1, most, cached=True), len(self._backgrounds[name]) - stop)
         behind = min(stretch(stop, 1, most, cached=True), start)
-        scenery = self._scenery[name]
+        background = self._backgrounds[name]
         if start and not (ahead or behind) and self._has_room_for_all(fit):
-            first, last = scenery.between_keyframes(start, stop)
+            first, last = background.between_keyframes(start, stop)
             behind, ahead = start - first, last - stop
         return start - stretch(start - 1, -1, behind, cached=False), stop + stretch(stop, 1, ahead, cached=False)
 
     def _has_room_for_all(self, fit: _Fit) -> bool:
         name, (height, width), _, _ = fit
-        count, each = len(self._scenery[name]), 3 * height * width
+        count, each = len(self._backgrounds[name]), 3 * height * width
         if count * each > self.budget:
             return False
         return each * sum(not self._cache.has(fit, number) for number in range(count)) <= self.budget - self.held
@@ -213,7 +236,16 @@ def _indexed(device: torch.device | str) -> torch.device:
     )
 
 
-def _named(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
+def named(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
+    """Each with a name of its own."""
+    taken: set[str] = set()
+    for name, source in _listed(backgrounds):
+        name = f"{name} ({len(taken)})" if name in taken else name
+        taken.add(name)
+        yield name, source
+
+
+def _listed(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
     if isinstance(backgrounds, Mapping):
         for name, source in backgrounds.items():
             yield name, source if isinstance(source, Tensor) else Path(source)
@@ -224,8 +256,9 @@ def _named(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
         if isinstance(source, Tensor):
             yield f"tensor {position}", source
         elif isinstance(source, str | os.PathLike):
-            from dxm2vts.media.find import find_media
+            from dxm2vts.media.find import find_media, refuse_a_build
 
+            refuse_a_build(Path(source))
             if not (paths := find_media(source)):
                 raise InputError(f"{source}: no videos or pictures found")
             for path in paths:

@@ -1,6 +1,6 @@
 """Randomness as a hash of the seed, the item and the question, so that no draw depends on any other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -26,6 +26,13 @@ def pick(seed: int, identity: str, names: Sequence[str], what: str = "background
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         scores = (scores ^ scores >> 30) * np.uint64(multiplier)
     return names[scores.argmax()]
+
+
+def picks(seed: int, identity: str, names: Sequence[str], what: str = "background") -> Iterator[str]:
+    """The `pick`, then those that stand in if it cannot be used."""
+    while names:
+        yield (drawn := pick(seed, identity, names, what))
+        names = tuple(name for name in names if name != drawn)
 
 
 @lru_cache(16)

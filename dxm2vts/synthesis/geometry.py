@@ -46,6 +46,12 @@ def moves(record: Mapping[str, Any]) -> bool:
     return _is_placed(record) or (camera_moves(record) and value(record, "tracking") < 1)
 
 
+def mixes_rows(record: Mapping[str, Any]) -> bool:
+    """Whether the person's rows do not each stay in place, so that the fields of interlaced frames cannot be kept."""
+    mixing = {"person_blur", "defocus", "vertical_blur", "zoom_blur", "affine_blur", "resolution", "jpeg_quality"}
+    return moves(record) or not mixing.isdisjoint(in_use(record))
+
+
 def frame_times(count: int, first: int = 0, times: Any = None) -> np.ndarray:
     """`times` as an array, or else those of `count` frames from number `first` at the usual rate."""
     return np.arange(first, first + count) / FRAME_RATE if times is None else np.asarray(times, np.float64)

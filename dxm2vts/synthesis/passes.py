@@ -44,6 +44,9 @@ class Passes:
         self._size, self._used = records[0]["size"], set().union(*map(geometry.in_use, records))
         self._shaken = self._any(*geometry.CAMERA)
         self.on_person: list[Pass] = []  # in the source's coordinates; also for the alpha
+        if self._any("blend_fields"):
+            taps = self._each(lambda record: blur.field_taps(record.get("blend_fields", 0)))
+            self.on_person.append(Pass(blur.convolve, (taps,), taps[:, 1, 2] > 0))
         self.views: np.ndarray | None = None
         if self._shaken or self._any("person_blur", *geometry.PLACEMENT):
             self._plan_person(keyed)

@@ -24,7 +24,7 @@ def check_frames(
 
 
 def check_range(frames: Tensor, name: str) -> None:
-    """On a GPU, this waits for float frames."""
+    """On a GPU, this waits for float frames. Their extremes will do as well."""
     if frames.is_floating_point() and frames.numel():
         low, high = map(float, frames.detach().aminmax())
         if not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dxm2vts.errors import InputError
 from dxm2vts.synthesis import chance
-from dxm2vts.synthesis.geometry import lowered
+from dxm2vts.synthesis.geometry import lowered, mixes_rows
 from dxm2vts.synthesis.keys import BACKGROUND_SOUND, MOTION, MOTIONS, NUMBERS, PIXELS, Key
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike, distortions
 
@@ -21,10 +21,13 @@ _FACTS = {
     "noise_seed": (0, 2**53),
     "aspect": (0.01, 100),
     "lowered": (0, 1e3),
+    "blend_fields": (0, 1),
     "background_start": (0, 1e7),
     "audio_start": (0, 1),
 }
 _NAMES = ("background", "audio_file")
+_OF_THE_SCENE = ("background", "background_start", "background_defocus", "background_blur", "match_light")
+_OF_THE_NOISE = ("audio_snr", "audio_file", "audio_start")
 
 
 def draw(
@@ -38,11 +41,13 @@ def draw(
     among: Sequence[str] | None = None,
     duration: float | None = None,
     keyed: bool = True,
+    interlaced: bool = False,
 ) -> Record:
     """The parameters for the clip called `identity`, of `size` (H, W) and pixel `aspect`.
 
     With `backgrounds`, one is chosen, `among` some names if given, and a start that leaves `duration` seconds of it.
     `keyed=False` is for frames without a matte, in which nobody has to stay attached to the bottom edge.
+    The fields of `interlaced` frames are blended where the recipe would otherwise mix them up.
     """
     values = Recipe.load(recipe).values
     height, width = map(int, size)
@@ -68,14 +73,22 @@ def draw(
             record[name] = {part: number(amount, MOTION[part], name, part) for part, amount in value.items()}
     if keyed and (drop := lowered(record)):
         record["lowered"] = drop
+    if interlaced and mixes_rows(record):
+        record["blend_fields"] = 1
     if backgrounds is not None:
-        name = record["background"] = chance.pick(seed, identity, backgrounds.names if among is None else among)
+        name = record["background"] = backgrounds.pick(seed, identity, among)
         share = chance.uniform(seed, identity, "background_start")
         record["background_start"] = 0.0 if duration is None else backgrounds.start(name, share, duration)
     if "audio_snr" in record and values["audio_noise"] != BACKGROUND_SOUND:
         record["audio_file"] = chance.pick(seed, identity, sounds_in(values["audio_noise"]), "audio_file")
         record["audio_start"] = chance.uniform(seed, identity, "audio_start")
-    return record
+    return applied(record, scene=keyed)
+
+
+def applied(record: Record, *, scene: bool = True, noise: bool = True) -> Record:
+    """`record`, less what it says of a `scene` where there was no matte, and of `noise` where none was mixed in."""
+    unused = (() if scene else _OF_THE_SCENE) + (() if noise else _OF_THE_NOISE)
+    return {key: value for key, value in record.items() if key not in unused} if unused else record
 
 
 @lru_cache(8)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel
+from dxm2vts.backend.modes import plainly
 from dxm2vts.errors import InputError
 from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.ops import warp
@@ -26,6 +27,7 @@ from dxm2vts.synthesis.record import Record
 _SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
 
 
+@plainly()
 def composite(clip: Tensor, matte: Matte, background: Tensor) -> Tensor:
     """The person of `clip` (T, 3, H, W) or (3, H, W) over `background` (3, h, w) or (n, 3, h, w), like `clip`.
 

@@ -1,6 +1,6 @@
 """A recipe as a transform of whole frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
-from dxm2vts.backend.cuda import uses_cuda
+from dxm2vts.backend.cuda import read_later
+from dxm2vts.backend.modes import plainly
 from dxm2vts.errors import InputError
+from dxm2vts.masks.matte import MatteBatch
 from dxm2vts.synthesis.audio import mix_audio
-from dxm2vts.synthesis.backgrounds import BackgroundPool
+from dxm2vts.synthesis.backgrounds import BackgroundPool, BadBackground
 from dxm2vts.synthesis.geometry import FRAME_RATE
 from dxm2vts.synthesis.pixels import check_range
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
-from dxm2vts.synthesis.record import Record, check_record, draw
-from dxm2vts.synthesis.render import apply_batch
+from dxm2vts.synthesis.record import Record, applied, check_record, draw
+from dxm2vts.synthesis.take import synthesise_frames
 from dxm2vts.transforms.collate import Drawn
 from dxm2vts.transforms.follow import follow
 from dxm2vts.transforms.inputs import Inputs
@@ -37,7 +39,6 @@ class Distort(v2.Transform):
         super().__init__()
         self.recipe = Recipe.load(recipe)
         self._stream = Stream(seed, type(self).__name__)
-        self._checked_on_gpu = False
 
     def draw(self, *inputs: Any) -> Record | list[Record]:
         """The next record for these inputs, or a list for a batch, to log and to pass back as `record=`."""
@@ -45,33 +46,64 @@ class Distort(v2.Transform):
         records = self._draw(sample, sample.times())
         return records if sample.batched else records[0]
 
+    @torch.compiler.disable
     def forward(self, *inputs: Any, record: Record | Sequence[Record] | None = None) -> Any:
         """Inputs come back in the structure in which they were given. A dict gains its "record"."""
         sample = Inputs(inputs if len(inputs) > 1 else inputs[0], self._channels)
-        clips, times, records = self._process(sample, record)
-        result = sample.rebuilt(clips, follow(sample.leaves, records, times, keyed=self.pool is not None))
-        if isinstance(result, dict):
-            result["record"] = [*map(Drawn, records)] if sample.batched else Drawn(records[0])
-            if result.get("audio") is not None and any("audio_snr" in record for record in records):
-                result["audio"] = self._mix(sample, records)
+        with plainly(sample.clips.device):
+            clips, times, records = self._process(sample, record)
+            result = sample.rebuilt(clips, follow(sample, records, times, keyed=self.pool is not None))
+            if isinstance(result, dict):
+                noisy = [False] * len(records)
+                if result.get("audio") is not None and any("audio_snr" in record for record in records):
+                    result["audio"], noisy = self._mix(sample, records)
+                done = [
+                    Drawn(applied(one, scene=bool(self.pool), noise=n)) for one, n in zip(records, noisy, strict=True)
+                ]
+                result["record"] = done if sample.batched else done[0]
         return result
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the draws depend on `epoch`, and not on those so far. Persistent workers do not see it."""
+        self._stream.restart(epoch)
 
     def extra_repr(self) -> str:
         return f"recipe={self.recipe.values}, seed={self._stream.seed}"
 
+    # The place in the draws is saved as metadata, so that a model's state has the same keys with and without us.
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        getattr(destination, "_metadata", {}).get(prefix[:-1], {})["position"] = self._stream.position()
+
+    def _load_from_state_dict(self, state: Any, prefix: str, metadata: Any, *others: Any) -> None:
+        if "position" in metadata:
+            self._stream.resume(*metadata["position"])
+
     def _process(self, sample: Inputs, given: Any) -> tuple[Tensor, np.ndarray, list[Record]]:
-        # Looking waits for the GPU, so there only the first floats are looked at.
-        if sample.clips.is_floating_point() and not (self._checked_on_gpu and uses_cuda(sample.clips)):
-            check_range(sample.clips, "clip")
-            self._checked_on_gpu = uses_cuda(sample.clips)
-        times = sample.times()
-        if given is None:
-            records = self._draw(sample, times)
-        else:
-            records = [check_record(one) for one in ([given] if isinstance(given, Mapping) else given)]
-            if len(records) != len(sample.clips):
-                raise InputError(f"record: expected one for each of {len(sample.clips)} clips, got {len(records)}")
-        return self._render(sample, records, times), times, records
+        clips, times = sample.clips, sample.times()
+        extremes = read_later(torch.stack(clips.aminmax())) if clips.is_floating_point() and clips.numel() else list
+        mattes, check = self._mattes(sample)
+        while True:
+            if given is None:
+                records = self._draw(sample, times)
+            else:
+                records = [check_record(one) for one in ([given] if isinstance(given, Mapping) else given)]
+                if len(records) != len(clips):
+                    raise InputError(f"record: expected one for each of {len(clips)} clips, got {len(records)}")
+            try:
+                result = synthesise_frames(records, clips, mattes, self.pool, list(times)) if clips.numel() else clips
+                break
+            except BadBackground:
+                if given is not None:
+                    raise
+        # Only now, so that a GPU has the work above to do while the host waits for these few numbers.
+        for values in extremes():
+            check_range(values, "clip")
+        check()
+        return result, times, records
+
+    def _mattes(self, sample: Inputs) -> tuple[MatteBatch | None, Callable[[], None]]:
+        """The mattes to sew with, and a function that raises if they should not have been used."""
+        return None, lambda: None
 
     def _draw(self, sample: Inputs, times: np.ndarray) -> list[Record]:
         size, aspects = sample.clips.shape[-2:], sample.per_clip("aspect", 1).tolist()
@@ -82,15 +114,14 @@ class Distort(v2.Transform):
             for (seed, name), aspect, duration in zip(self._stream.take(len(times)), aspects, durations, strict=True)
         ]
 
-    def _render(self, sample: Inputs, records: list[Record], times: np.ndarray) -> Tensor:
-        return apply_batch(records, sample.clips, times=list(times))
-
-    def _mix(self, sample: Inputs, records: list[Record]) -> Tensor:
+    def _mix(self, sample: Inputs, records: list[Record]) -> tuple[Tensor, list[bool]]:
         audio = sample.fields["audio"]
         if "sample_rate" not in sample.fields or not isinstance(audio, Tensor):
             raise InputError('audio: expected a tensor (channels, N), and its "sample_rate" in the sample')
         rates, lengths = sample.per_clip("sample_rate", None), sample.per_clip("audio_length", audio.shape[-1])
-        mixed = torch.clone(audio if sample.batched else audio[None])
+        mixed, noisy = torch.clone(audio if sample.batched else audio[None]), []
         for record, sound, rate, length in zip(records, mixed, rates, lengths.astype(int), strict=True):
-            sound[..., :length] = mix_audio(record, sound[..., :length], int(rate), self.pool, self.recipe)
-        return mixed.view(audio.shape)
+            result = mix_audio(record, real := sound[..., :length], int(rate), self.pool, self.recipe)
+            noisy.append(result is not real)
+            real.copy_(result)
+        return mixed.view(audio.shape), noisy

@@ -1,5 +1,6 @@
 """A sample's boxes, keypoints, masks and mattes follow the person."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,27 +11,55 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 from torchvision.tv_tensors import BoundingBoxes, BoundingBoxFormat, KeyPoints, Mask
 
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, warn
 from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis.geometry import camera_moves, moves, person_views, value
 from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks
 from dxm2vts.synthesis.record import Record
 from dxm2vts.synthesis.render import check_mattes
+from dxm2vts.transforms.inputs import Inputs
+
+_POINT_KEYS = re.compile("landmarks?|key_?points|points|crop", re.IGNORECASE).fullmatch
+_MASK_KEYS = re.compile("masks?|segmentation", re.IGNORECASE).fullmatch
+_NOT_PLACES = ("times", "words", "audio", "matte")
 
 
-def follow(leaves: list[Any], records: Sequence[Record], times: np.ndarray, keyed: bool) -> list[Any]:
-    """Labels of a batch come as one tensor that divides evenly among the clips, or as a list with one for each."""
+def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: bool) -> list[Any]:
+    """The leaves, moved. A batch's labels are one tensor that divides evenly among the clips, or one for each."""
     if not any(map(moves, records)):
-        return leaves
-    leaves = list(leaves)
+        return inputs.leaves
+    leaves, size = list(inputs.leaves), tuple(records[0]["size"])
+    bare = [
+        i for i, leaf in enumerate(leaves) if type(leaf) in (Tensor, np.ndarray) and leaf.ndim > 1 and i != inputs.place
+    ]
+    for place, name in zip(bare, np.array(inputs.names())[bare].tolist() if bare else (), strict=True):
+        leaves[place] = _typed(leaves[place], name, size)
     for kind, move in ((BoundingBoxes, _boxes), (KeyPoints, _points), (Mask, _masks), (Matte | MatteBatch, _mattes)):
         places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, kind)]
         listed = len(places) == len(records) and not any(_leads_with(leaves[i], times.shape) for i in places)
         for clip, place in enumerate(places):
             own = slice(clip, clip + 1) if listed else slice(None)
             leaves[place] = move(leaves[place], records[own], times[own], keyed)
+    for place in bare:
+        if leaves[place] is not (given := inputs.leaves[place]):
+            leaves[place] = leaves[place].as_subclass(Tensor) if isinstance(given, Tensor) else leaves[place].numpy()
     return leaves
+
+
+def _typed(label: Any, name: str, size: tuple[int, ...]) -> Any:
+    """A plain tensor, such as `.cuda()` makes of torchvision's types, is known by its key."""
+    if _POINT_KEYS(name) and label.shape[-1] == 2:
+        return KeyPoints(label, canvas_size=size)
+    if _MASK_KEYS(name) and label.shape[-2:] == size:
+        return Mask(label)
+    if _POINT_KEYS(name) or "box" in name.lower():
+        raise InputError(f"{name}: cannot be moved as it is; give KeyPoints of x and y, or BoundingBoxes with a format")
+    if name not in _NOT_PLACES and (label.shape[-2:] == size or label.shape[-1] in (2, 4)):
+        warn(
+            f"{name or 'a tensor'} {tuple(label.shape)} stays as it is while the person moves; tv_tensors would follow"
+        )
+    return label
 
 
 def _leads_with(label: Any, shape: tuple[int, ...]) -> bool:
@@ -94,12 +123,7 @@ def _masks(masks: Mask, records: Sequence[Record], times: np.ndarray, keyed: boo
 
 
 def _mattes(matte: Matte | MatteBatch, records: Sequence[Record], times: np.ndarray, keyed: bool) -> Any:
-    """The backdrop and the fingerprint are left behind: they belong to the frames as they were shot."""
     batch = matte if isinstance(matte, MatteBatch) else MatteBatch((matte,), times.shape[1])
     check_mattes(batch, len(times), times.shape[1], records[0]["size"])
-    moved = Matte(
-        move_alpha(records, batch.alpha, times, keyed).flatten(0, 1),
-        torch.cat([run.frame_confidence for run in batch.runs]),
-        torch.cat([run.frame_doubt for run in batch.runs]),
-    )
-    return MatteBatch((moved,), batch.frames) if isinstance(matte, MatteBatch) else moved
+    moved = batch.moved(move_alpha(records, batch.alpha, times, keyed))
+    return moved if isinstance(matte, MatteBatch) else moved.runs[0]

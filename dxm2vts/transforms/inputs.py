@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from torch import Tensor
-from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
+from torch.utils._pytree import MappingKey, TreeSpec, tree_flatten, tree_flatten_with_path, tree_unflatten
 from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
 
@@ -28,11 +28,17 @@ class Inputs:
         self._structure: TreeSpec | None
         self.leaves, self._structure = ([given], None) if isinstance(given, Tensor) else tree_flatten(given)
         self.fields: Mapping[str, Any] = given if isinstance(given, Mapping) else {}
-        self._place = self._find_picture()
-        picture = self.leaves[self._place]
+        self._plain = dict(given) if self.fields else given
+        self.place = self._find_picture()
+        picture = self.leaves[self.place]
+        if isinstance(picture, PIL.Image.Image) and picture.mode not in ("RGB", "L"):
+            raise InputError(f"expected a picture in the mode RGB or L, got {picture.mode}; use its convert()")
         frames = pil_to_tensor(picture) if isinstance(picture, PIL.Image.Image) else picture
         check_frames(frames, "clip", "(C, H, W), (T, C, H, W) or (B, T, C, H, W)", (3, 4, 5), channels)
         self._shape = frames.shape
+        others = [leaf for leaf in self.leaves[self.place + 1 :] if type(leaf) is Tensor and leaf.shape == frames.shape]
+        if not self.fields and any(leaf.dtype == frames.dtype for leaf in others):
+            raise InputError(f"expected one picture, got {1 + len(others)}; torch.stack makes a clip of frames")
         mattes = [leaf for leaf in self.leaves if isinstance(leaf, Matte | MatteBatch)]
         self.batched = frames.ndim == 5 or (frames.ndim == 4 and self._is_batch_of_images(mattes))
         self.clips = plain(frames)
@@ -61,7 +67,7 @@ class Inputs:
         return places[0]
 
     def _is_batch_of_images(self, mattes: list[Any]) -> bool:
-        picture = self.leaves[self._place]
+        picture = self.leaves[self.place]
         if isinstance(picture, tv_tensors.Image) or picture is self.fields.get("image"):
             return True
         return len(mattes) > 1 or any(isinstance(matte, MatteBatch) and matte.frames == 1 for matte in mattes)
@@ -71,7 +77,7 @@ class Inputs:
         given = self.fields.get(key)
         if given is None:
             return np.array([default] * len(self.clips), np.float64)
-        numbers = np.asarray(given.cpu() if isinstance(given, Tensor) else given, np.float64)
+        numbers = np.asarray(given.cpu().double() if isinstance(given, Tensor) else given, np.float64)
         if numbers.size not in (math.prod(shape), len(self.clips) * math.prod(shape)):
             raise InputError(f"{key}: expected the shape {shape} for each clip, got {numbers.shape}")
         return np.broadcast_to(numbers.reshape(-1, *shape), (len(self.clips), *shape))
@@ -82,16 +88,21 @@ class Inputs:
         times = self.per_clip("times", frame_times(length), (length,))
         return times - times[:, :1] if "times" in self.fields else times
 
+    def names(self) -> list[str]:
+        """For each leaf, the innermost key that it lies under."""
+        paths = [path for path, _ in tree_flatten_with_path(self._plain)[0]] if self._structure else [()]
+        return [next((str(key.key) for key in path[::-1] if isinstance(key, MappingKey)), "") for path in paths]
+
     def rebuilt(self, clips: Tensor, leaves: list[Any]) -> Any:
         """What was given, with `leaves` for its own, and `clips` for its picture."""
-        picture, result = self.leaves[self._place], clips.view(self._shape)
+        picture, result = self.leaves[self.place], clips.view(self._shape)
         if isinstance(picture, PIL.Image.Image):
             result = to_pil_image(result)
         elif isinstance(picture, tv_tensors.TVTensor):
             result = tv_tensors.wrap(result, like=picture)
         if self._structure is None:
             return result
-        return tree_unflatten([*leaves[: self._place], result, *leaves[self._place + 1 :]], self._structure)
+        return tree_unflatten([*leaves[: self.place], result, *leaves[self.place + 1 :]], self._structure)
 
 
 def _as_batch(mattes: list[Any], length: int) -> MatteBatch | None:

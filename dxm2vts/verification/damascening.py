@@ -8,14 +8,16 @@ import numpy as np
 import torch
 
 from dxm2vts import synthesis
+from dxm2vts.corpus.mattes import hints_of
+from dxm2vts.corpus.sources import corpus_of
 from dxm2vts.errors import InputError
-from dxm2vts.masks.matte import TRUSTED, Matte
+from dxm2vts.masks.doubt import Doubtful
+from dxm2vts.masks.matte import Matte
 from dxm2vts.segmentation import segment
-from dxm2vts.segmentation.hints import Hints
 from dxm2vts.verification.pictures import Batch
 from dxm2vts.verification.protocol import Picture
 
-_MOMENT = (1.0,)  # Seconds into a recipe's camera movements at which a picture is taken.
+_MOMENT = np.ones(1)  # Seconds into a recipe's camera movements at which a picture is taken.
 
 
 class Damascener:
@@ -33,9 +35,9 @@ class Damascener:
         doubts = []
         for batch in batches:
             for picture, frame in zip(batch.pictures, batch.frames, strict=True):
-                matte = segment(frame, hints=Hints.beside(picture.path))
-                if matte.confidence < TRUSTED:
-                    doubts.append(f"{picture.path}: the matte is doubtful ({matte.reason})")
+                matte = segment(frame, hints=hints_of(corpus_of(picture.path).sources[0]))
+                if not matte.trusted:
+                    doubts.append(str(Doubtful(picture.path, matte)))
                 self._matte_files[picture] = self._scratch / f"{len(self._matte_files)}.dxm"
                 matte.save(self._matte_files[picture])
         if doubts and not force:
@@ -55,7 +57,7 @@ class Damascener:
         mattes: Sequence[Matte | None] | None = None,
     ) -> Batch:
         """The batch as `recipe` says, on backgrounds `among` some names, with its eye positions moved to match."""
-        frames, eyes, pool = [], [], self._pool
+        frames, eyes, pool = [], list[np.ndarray](), self._pool
         for index, (picture, matte) in enumerate(zip(batch.pictures, mattes or self.mattes(batch), strict=True)):
             frame = batch.frames[index : index + 1]
             record = synthesis.draw(
@@ -66,11 +68,11 @@ class Damascener:
                 aspect=batch.aspects[index],
                 backgrounds=pool,
                 among=among,
-                duration=0.01,
+                duration=1.01,
                 keyed=pool is not None,
             )
-            background = None if pool is None else pool.frames(record, [0.0], frame.device)
-            frames.append(synthesis.apply(record, frame, matte, background, times=_MOMENT))
-            if batch.eyes is not None:
-                eyes.append(synthesis.move_points(record, batch.eyes[index][None], _MOMENT))
+            points = {} if batch.eyes is None else {"eyes": batch.eyes[index][None]}
+            take, _ = synthesis.synthesise(record, synthesis.Take(frame, _MOMENT, matte, points=points), pool)
+            frames.append(take.frames)
+            eyes += take.points.values()
         return replace(batch, frames=torch.cat(frames), eyes=np.concatenate(eyes) if eyes else None)

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dxm2vts.corpus import sidecars
+from dxm2vts.corpus.points import read_coordinates
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.media import Video
-from dxm2vts.verification.eyes import find_eyes, read_eyes
 from dxm2vts.verification.protocol import Picture
 
 _MOST_PIXELS, _MOST_PICTURES = 8_000_000, 128
@@ -32,7 +33,12 @@ class PictureReader:
 
     def __init__(self, pictures: Iterable[Picture], eyes: PathLike | None, device: torch.device) -> None:
         self._device = device
-        self._eye_files = {} if eyes is None else {picture: find_eyes(Path(eyes), picture) for picture in pictures}
+        pictures = list(pictures)
+        paths = [str(picture.path) for picture in pictures]
+        files = (
+            [] if eyes is None else sidecars.one_each(eyes, paths, "eye positions", sidecars.among([".pos", ".eye"]))
+        )
+        self._eye_files = dict(zip(pictures, map(Path, files), strict=False))
         self._eyes = {picture: read_eyes(path) for picture, path in self._eye_files.items()}
 
     def __call__(self, pictures: Iterable[Picture]) -> Iterator[Batch]:
@@ -53,3 +59,13 @@ class PictureReader:
         if picture in self._eyes and ((self._eyes[picture] < 0) | (self._eyes[picture] > (width, height))).any():
             raise InputError(f"{self._eye_files[picture]}: an eye lies outside the {width}x{height} picture")
         return frame, float(video.info.aspect)
+
+
+def read_eyes(path: Path) -> np.ndarray:
+    """The two eyes as rows of (x, y), the one further left in the picture first, whichever the file has first."""
+    [eyes] = read_coordinates(path, frames=1)
+    if len(eyes) != 2:
+        raise InputError(f"{path}: expected four numbers: x and y of one eye, then of the other")
+    if not np.linalg.norm(eyes[0] - eyes[1]) >= 2:
+        raise InputError(f"{path}: the eyes must be at two different places, in pixels")
+    return eyes[eyes[:, 0].argsort()]

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dxm2vts.corpus.sources import find_corpus
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
-from dxm2vts.media.find import find_media
 from dxm2vts.verification import lausanne
 from dxm2vts.verification.scores import Identities, Scores
 
@@ -65,10 +65,8 @@ class Protocol:
         folder, configuration = Path(folder), {"1": "I", "2": "II"}.get(parts[2], parts[2])
         if not folder.is_dir():
             raise InputError(f"{folder}: not a folder of faces")
-        files = find_media(folder)
-        if without is not None and folder.resolve() in (part := Path(without).resolve()).parents:
-            part = folder / part.relative_to(folder.resolve())
-            files = [file for file in files if not file.is_relative_to(part)]
+        corpus = find_corpus(folder, [without] if without else [])
+        files = [folder / source.name for source in corpus.sources]
         named = _named_shots(files, pattern)
         if parts[1] == "LAUSANNE" or (parts[1] is None and (pattern != XM2VTS_NAMES or len(named) > len(files) / 4)):
             return _lausanne(folder, named, configuration, pattern)

@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 
 from dxm2vts import synthesis
+from dxm2vts.corpus.backgrounds import outside_the_studio
+from dxm2vts.corpus.sources import Corpus, Source
 from dxm2vts.errors import InputError
 from dxm2vts.synthesis import SEVERITIES, Recipe
-from dxm2vts.synthesis.backgrounds import Backgrounds
+from dxm2vts.synthesis.backgrounds import Backgrounds, named
 from dxm2vts.synthesis.recipe import RecipeLike
 from dxm2vts.verification.comparison import Comparison, aligned, percent
 from dxm2vts.verification.damascening import Damascener
@@ -116,7 +118,10 @@ def measure_robustness(
     distortions = _distortions_of(recipe) if distortions is None else distortions
     conditions: dict[Any, Recipe] = {_DAMASCENED: recipe} | ({_UNDISTORTED: Recipe.load({})} if distortions else {})
     conditions |= {(name, level): synthesis.severity(name, level) for name in distortions for level in LEVELS}
-    pool = None if backgrounds is None else synthesis.BackgroundPool(backgrounds)
+    faces = Corpus(Path(), [Source(picture.name, str(picture.path)) for picture in protocol.pictures])
+    pool = (
+        None if backgrounds is None else synthesis.BackgroundPool(outside_the_studio(dict(named(backgrounds)), faces))
+    )
     for_training, for_testing = _share_out(pool, retrain)
     options: dict[str, Any] = {"per_client": per_client, "resamples": resamples, "seed": seed}
 
@@ -168,8 +173,8 @@ def pictures_to_read(protocol: Protocol, keyed: bool, retrain: bool) -> int:
 
 
 def _distortions_of(recipe: Recipe) -> Sequence[str]:
-    named = {key for part in (recipe.values, *recipe.values.get("one_of", ())) for key in part}
-    return [name for name in SEVERITIES if name in named] or PAPER_DISTORTIONS
+    keys = {key for part in (recipe.values, *recipe.values.get("one_of", ())) for key in part}
+    return [name for name in SEVERITIES if name in keys] or PAPER_DISTORTIONS
 
 
 def _levels_of(distortion: str) -> list[Any]:

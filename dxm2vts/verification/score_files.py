@@ -1,18 +1,23 @@
-"""Reading the score files of Bob, pyeer and Poh."""
+"""Reading the score files of Bob, pyeer and Poh, and those with a column that labels each claim."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
+from dxm2vts.corpus.numbers import NumberTable, is_number
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.verification.scores import Identities, Scores
-from dxm2vts.verification.text_table import TextTable
 
-LAYOUTS = ("bob", "csv", "poh", "list", "histogram")
+LAYOUTS = ("bob", "csv", "poh", "labelled", "list", "histogram")
 MOST_HISTOGRAM_SCORES = 200_000_000
 _CLAIMED, _TRUE, _SCORE = "bio_ref_subject_id", "probe_subject_id", "score"
 _PROBE, _ATTACK = "probe_key", "probe_attack_type"
+_IS_GENUINE = dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same", "genuine", "client", "match"), True)
+_IS_GENUINE |= dict.fromkeys(("0", "0.0", "-1", "nontarget", "non-target", "imp", "false", "different", "diff"), False)
+_IS_GENUINE |= dict.fromkeys(("impostor", "imposter", "mismatch"), False)
+_LABEL_HEADER = re.compile("label|target|same|genuine|match|truth")
 _ALSO_KNOWN_AS = {"claimed_id": _CLAIMED, "true_id": _TRUE, "real_id": _TRUE, "probe_label": _PROBE}
 
 
@@ -40,9 +45,11 @@ def read_scores(
     """
     if layout not in (None, *LAYOUTS):
         raise InputError(f"unknown score format {layout!r}: choose from {', '.join(LAYOUTS)}")
-    tables = [TextTable(Path(file)) for file in (path, impostors) if file is not None]
+    tables = [NumberTable(Path(file)) for file in (path, impostors) if file is not None]
     layout = layout or _recognise(tables)
     source = " and ".join(str(table.path) for table in tables)
+    if layout == "labelled":
+        return _read_labelled(tables, column, source)
     if layout not in ("list", "histogram"):
         return _read_claims(tables, layout, column, source)
     if len(tables) == 1:
@@ -51,10 +58,12 @@ def read_scores(
     return Scores.from_lists(genuine, _expand(tables[1], impostor) if layout == "histogram" else impostor, source)
 
 
-def _recognise(tables: list[TextTable]) -> str:
+def _recognise(tables: list[NumberTable]) -> str:
     table = tables[-1]
     if {_CLAIMED, _TRUE} <= {*_names(table)}:
         return "csv"
+    if len(tables) == 1 and _label_columns(table):
+        return "labelled"
     if table.width <= 2:
         if len(tables) == 2 and all(row[-1].isdigit() for row in table.sample):
             raise InputError(f"{table.path}: whole numbers may be scores or counts; pass --format list or histogram")
@@ -68,18 +77,54 @@ def _recognise(tables: list[TextTable]) -> str:
     )
 
 
-def _names(table: TextTable) -> list[str]:
+def _label_columns(table: NumberTable) -> list[int]:
+    """Those that say of each claim whether it is of one person. A header outranks a guess."""
+    rows = [row for row in table.sample if len(row) >= table.width]
+    found = [c for c in range(table.width) if table.width > 1 and all(row[c].lower() in _IS_GENUINE for row in rows)]
+    if headed := [
+        column for column in found if column < len(table.header) and _LABEL_HEADER.search(table.header[column])
+    ]:
+        return headed
+    # In Bob's and Poh's formats, ids and models may be 0 and 1 too. Pairs of files never name one twice in a row.
+    has_ids = any(row[0] in row[1:-1] and not is_number(row[0]) for row in rows) or (
+        table.width > 2 and {0, 1} <= {*found}
+    )
+    has_ids |= table.width > 2 and any(row[0] == row[1] for row in rows)
+    return [] if has_ids else found
+
+
+def _read_labelled(tables: list[NumberTable], column: int | None, source: str) -> Scores:
+    table, labels = tables[0], [label for label in _label_columns(tables[0]) if label + 1 != column]
+    if len(tables) > 1 or len(labels) != 1:
+        raise InputError(f"{table.path}: expected one file, with one column of 1 and 0, or of target and nontarget")
+    if column is None and _SCORE not in _names(table):
+        numeric = [other + 1 for other in range(table.width) if other not in labels and table.is_numeric(other)]
+        if len(numeric) != 1:
+            raise InputError(
+                f"{table.path}: the score could be in column {' or '.join(map(str, numeric))}; pass --column"
+            )
+        column = numeric[0]
+    words = _Codes()
+    values, columns = _read_columns(table, _score_column(table, "labelled", column), {labels[0]: words})
+    if strange := [code for code, word in enumerate(words.names) if word.lower() not in _IS_GENUINE]:
+        raise table.fault(int((columns[labels[0]] == strange[0]).argmax()), f"{words.names[strange[0]]!r} is no label")
+    return Scores(
+        values, np.array([_IS_GENUINE[word.lower()] for word in words.names])[columns[labels[0]]], source=source
+    )
+
+
+def _names(table: NumberTable) -> list[str]:
     names = (name.replace(" ", "_").replace("-", "_") for name in table.header)
     return [_ALSO_KNOWN_AS.get(name, name) for name in names]
 
 
-def _named_column(table: TextTable, name: str) -> int:
+def _named_column(table: NumberTable, name: str) -> int:
     if (times := _names(table).count(name)) != 1:
         raise InputError(f"{table.path}: the header needs one column named {name}, and has {times}")
     return _names(table).index(name)
 
 
-def _score_column(table: TextTable, layout: str, column: int | None) -> int:
+def _score_column(table: NumberTable, layout: str, column: int | None) -> int:
     if column is not None:
         if not 1 <= column <= table.width:
             raise InputError(f"{table.path}: there is no column {column} among its {table.width}")
@@ -93,7 +138,7 @@ def _score_column(table: TextTable, layout: str, column: int | None) -> int:
     return table.width - 1
 
 
-def _id_columns(table: TextTable, layout: str) -> dict[str, int]:
+def _id_columns(table: NumberTable, layout: str) -> dict[str, int]:
     if layout == "csv":
         optional = [name for name in (_PROBE, _ATTACK) if name in _names(table)]
         return {name: _named_column(table, name) for name in (_CLAIMED, _TRUE, *optional)}
@@ -104,7 +149,7 @@ def _id_columns(table: TextTable, layout: str) -> dict[str, int]:
     raise table.fault(0, f"{table.width} fields do not fit the format {layout}")
 
 
-def _read_columns(table: TextTable, score: int, names: dict[int, _Codes]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+def _read_columns(table: NumberTable, score: int, names: dict[int, _Codes]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     if score in names:
         raise InputError(f"{table.path}: column {score + 1} holds ids or labels, not scores")
     columns = table.read([score], {column: codes.__getitem__ for column, codes in names.items()})
@@ -115,7 +160,7 @@ def _read_columns(table: TextTable, score: int, names: dict[int, _Codes]) -> tup
     return columns[score], columns
 
 
-def _read_claims(tables: list[TextTable], layout: str, column: int | None, source: str) -> Scores:
+def _read_claims(tables: list[NumberTable], layout: str, column: int | None, source: str) -> Scores:
     people, probes, attacks = _Codes(), _Codes(), _Codes()
     codes = {_CLAIMED: people, _TRUE: people, _PROBE: probes, _ATTACK: attacks}
     parts = []
@@ -140,7 +185,7 @@ def _read_claims(tables: list[TextTable], layout: str, column: int | None, sourc
     return Scores(values, claimed == true, Identities(people.names, claimed, true, probes.names, probe), source)
 
 
-def _expand(table: TextTable, counts: np.ndarray) -> np.ndarray:
+def _expand(table: NumberTable, counts: np.ndarray) -> np.ndarray:
     """Row k of a histogram counts the scores equal to k."""
     if (wrong := (counts < 0) | (counts % 1 != 0)).any():
         raise table.fault(int(wrong.argmax()), "a histogram's count must be a whole number, 0 or more")

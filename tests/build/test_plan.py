@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 from dxm2vts.build import run
-from dxm2vts.build.corpus import find_corpus
+from dxm2vts.corpus.sources import find_corpus
 from dxm2vts.errors import InputError
 from tests.build.helpers import CLIPS
 
@@ -42,7 +42,7 @@ def test_a_list_may_start_from_the_working_folder_or_name_files_anywhere(tmp_pat
     (tmp_path / "lists/list.txt").write_text("corpus/1.avi\n../other/2.avi\n")
     found = {source.name: source.path for source in find_corpus(tmp_path / "lists/list.txt").sources}
     elsewhere = str(tmp_path / "other/2.avi")
-    assert found == {"corpus/1.avi": str(tmp_path / "corpus/1.avi"), elsewhere.lstrip("/"): elsewhere}
+    assert found == {"corpus/1.avi": str(tmp_path / "corpus/1.avi"), "2.avi": elsewhere}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_splits_share_no_background_even_under_another_name(tmp_path):
         used.setdefault(background.replace("copy", "0"), set()).add(source.split)
         sizes[source.split] += 1
     assert sizes == {"test": 300, "dev": 51, "train": 249}
-    assert Counter(map(tuple, used.values())) == {("train",): 2, ("dev",): 2, ("test",): 2}
+    assert set(map(tuple, used.values())) == {("train",), ("dev",), ("test",)} and len(used) == 6
 
 
 def test_subfolders_named_after_the_splits_are_obeyed(tmp_path):

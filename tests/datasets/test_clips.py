@@ -1,7 +1,6 @@
 import shutil
 from fractions import Fraction
 from importlib.util import find_spec
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +9,8 @@ from scipy.io import wavfile
 from torch.utils.data import DataLoader
 
 from dxm2vts import InputError, Matte, composite, media, synthesis
-from dxm2vts.datasets import DamascenedClips, collate, mattes
+from dxm2vts.corpus import cache, mattes
+from dxm2vts.datasets import DamascenedClips, collate
 from tests.media.files import difference, encode, numbered, numbers_in, tone
 from tests.media.test_reading import UNTIDY
 
@@ -45,9 +45,9 @@ def test_doubtful_windows_are_left_out_and_counted(counting):
 def test_mattes_are_computed_once_and_again_when_a_clip_changes(studio, tmp_path, monkeypatch):
     shutil.copytree(studio / "clips", tmp_path / "clips")
     (tmp_path / "clips/broken.mp4").write_text("Not a film.")
-    keyed, compose = [], mattes.compose
+    keyed, key = [], mattes.key_to_file
     monkeypatch.setattr(
-        mattes, "compose", lambda video, *a, **k: keyed.append(video.info.path) or compose(video, *a, **k)
+        mattes, "key_to_file", lambda video, *others: keyed.append(video.info.path) or key(video, *others)
     )
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
@@ -56,22 +56,21 @@ def test_mattes_are_computed_once_and_again_when_a_clip_changes(studio, tmp_path
             return DamascenedClips(tmp_path / "clips", frames=10, size=None, device="cpu")
 
     first, again = load(), load()
-    assert len(keyed) == len(list((tmp_path / "cache/dxm2vts/mattes").iterdir())) == 3
+    assert len(keyed) == len(list((tmp_path / "cache/dxm2vts/mattes").glob("*.dxm"))) == 3
     assert first[2]["matte"] == again[2]["matte"]
     assert difference(first[2]["matte"].alpha, Matte.load(studio / "masks/s1/lrwp9a.dxm", 10).alpha).mean() < 8
     shutil.copy(studio / "clips/s1/lrwp9a.mp4", tmp_path / "clips/s1/bbaf2n.mp4")
     assert len(load()) == 4
     assert keyed[3:] == [tmp_path / "clips/s1/bbaf2n.mp4"]
-    monkeypatch.setattr(mattes, "distributions", lambda name: [SimpleNamespace(version="99.0")])
+    monkeypatch.setattr(cache, "release", lambda: "99.0")
     load()
     assert len(keyed[4:]) == 3
 
 
 def test_a_mask_of_another_video_is_an_error(counting, tmp_path):
     for frames, cause in ((numbered(161)[::-1], "was made from"), (numbered(160), "is for 161 frames")):
-        dataset = DamascenedClips(encode(tmp_path / "clip.mp4", frames), masks=counting, min_confidence=0)
         with pytest.raises(InputError, match=cause):
-            dataset[0]
+            DamascenedClips(encode(tmp_path / "clip.mp4", frames), masks=counting, min_confidence=0)[0]
 
 
 def test_the_record_replays_the_sample(studio):

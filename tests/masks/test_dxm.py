@@ -2,7 +2,6 @@ import pickle
 import struct
 import tracemalloc
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ def test_the_documented_format_is_the_written_one(matte, path):
 
 @pytest.mark.parametrize("name", ["auto", "plate", "paper", "threshold"])
 def test_the_keyer_is_recorded(name, path):
-    matte = replace(pinned_matte(), method=name)
+    matte = pinned_matte().replace(method=name)
     assert reference_reader.read(saved(matte, path))[2][0]["method"] == DxmReader(path).method == name
     assert Matte.load(path) == pickle.loads(pickle.dumps(matte)) == matte != pinned_matte()
 
@@ -226,5 +225,5 @@ def test_a_failed_write_leaves_the_old_file(matte, path):
     with pytest.raises(InputError, match="no frames"):
         matte[:0].save(path)
     with pytest.raises(InputError, match="between 0 and 1"):
-        replace(matte, frame_confidence=matte.frame_confidence * torch.nan).save(path)
+        matte.replace(frame_confidence=matte.frame_confidence * torch.nan).save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]

@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import pytest
 import torch
@@ -44,7 +43,7 @@ def test_joining_merges_repeated_plates(matte, backend):
     joined = Matte.concat(parts).to("cpu")
     assert joined == matte
     assert torch.equal(joined.backdrop.plates, matte.backdrop.plates)
-    assert joined != replace(matte, frame_doubt=matte.frame_doubt * 0)
+    assert joined != matte.replace(frame_doubt=matte.frame_doubt * 0)
     with pytest.raises(InputError, match="one size, kind"):
         Matte.concat([matte, Matte(matte.alpha)])
 

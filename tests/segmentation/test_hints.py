@@ -96,9 +96,15 @@ def test_impossible_hints_are_refused(hints, words):
 
 @pytest.mark.parametrize("name", ["a.mp4.hints.toml", "a.hints.toml"])
 def test_a_file_beside_the_clip_is_read_as_people_save_it(tmp_path, name):
+    pytest.importorskip("av")
+    from dxm2vts.corpus.mattes import hints_of
+    from dxm2vts.corpus.sources import corpus_of
+
     (tmp_path / name).write_bytes(b'\xef\xbb\xbfPerson = [3, 4]\r\n\r\ncolours = [[1, 2, 3]]\r\nEMPTY = "wall.png"\r\n')
-    assert Hints.beside(tmp_path / "a.mp4") == Hints([(3, 4)], colours=[(1, 2, 3)], empty=tmp_path / "wall.png")
-    assert Hints.beside(tmp_path / "b.mp4") is None
+    assert hints_of(corpus_of(tmp_path / "a.mp4").sources[0]) == Hints(
+        [(3, 4)], colours=[(1, 2, 3)], empty=tmp_path / "wall.png"
+    )
+    assert hints_of(corpus_of(tmp_path / "b.mp4").sources[0]) == Hints()
 
 
 @pytest.mark.parametrize(("text", "words"), [("persn = [1, 2]", "unknown key 'persn'"), ("person = [1,", "a.toml")])

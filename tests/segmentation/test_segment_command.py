@@ -7,7 +7,7 @@ from tests.segmentation.sets import BLUE, GREEN, TEAL, assert_clean, filmed, lit
 
 
 @pytest.fixture
-def run(monkeypatch):
+def run(monkeypatch, capsys):
     pytest.importorskip("av")
     from dxm2vts.cli import main
 
@@ -16,7 +16,7 @@ def run(monkeypatch):
         monkeypatch.setattr("sys.argv", ["dxm2vts", "segment", *map(str, arguments), "--device", "cpu"])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code
+        return f"{stop.value.code}: {capsys.readouterr().err}" if stop.value.code else None
 
     return run
 
@@ -47,7 +47,7 @@ def test_doubtful_and_broken_clips_are_listed_and_the_rest_go_on(run, tmp_path):
     write(tmp_path / "in/good.mp4", sitter(lit(BLUE))[0])
     (tmp_path / "in/broken.mp4").write_bytes(b"")
     message = run(tmp_path / "in", "-o", tmp_path / "out")
-    assert all(words in message for words in ("2 of 3", "broken.mp4", "empty studio.mp4", "nobody"))
+    assert all(words in message for words in ("3: ", "2 of 3", "broken.mp4", "empty studio.mp4", "nobody"))
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["empty studio.dxm", "good.dxm"]
 
 

@@ -121,8 +121,10 @@ def test_threads_fit_each_frame_once(video, fits):
 @pytest.fixture
 def reads(monkeypatch):
     """The frame at which each decoder starts."""
-    starts, frames_from = [], scenery.Scenery.frames_from
-    monkeypatch.setattr(scenery.Scenery, "frames_from", lambda *given: starts.append(given[1]) or frames_from(*given))
+    starts, frames_from = [], scenery.Background.frames_from
+    monkeypatch.setattr(
+        scenery.Background, "frames_from", lambda *given: starts.append(given[1]) or frames_from(*given)
+    )
     return starts
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from dxm2vts.build.jobs import TRIES, Job, Result, Setup, crashed
 from dxm2vts.errors import InputError
+from dxm2vts.reports.progress import Advance
 
-Advance = Callable[[float], None]  # told of work done, in clips
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -24,12 +24,12 @@ class Ready(NamedTuple):
     devices: int  # that the process can see
 
 
-class Progress(NamedTuple):
+class Headway(NamedTuple):
     source: str
     share: float
 
 
-Message = Ready | Progress | Result | InputError | None  # None: the process is gone
+Message = Ready | Headway | Result | InputError | None  # None: the process is gone
 Reply = Callable[[Message], None]
 
 
@@ -93,7 +93,7 @@ def dispatch(site: Site, setup: Setup, jobs: Sequence[Job], advance: Advance) ->
                 raise message
             if isinstance(message, Ready):
                 seat.ready, false_starts = message, 0
-            elif isinstance(message, Progress):
+            elif isinstance(message, Headway):
                 advance(message.share - shares.get(message.source, 0))
                 shares[message.source] = message.share
             elif isinstance(message, Result):

@@ -5,15 +5,15 @@ import os
 import pickle
 import sys
 import threading
-import traceback
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from dxm2vts.build.executors.dispatch import Message, Progress, Ready, Reply
+from dxm2vts.build.executors.dispatch import Headway, Message, Ready, Reply
 from dxm2vts.build.jobs import Job, Setup
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, InputWarning, described
 
 
 class Server:
@@ -34,21 +34,22 @@ class Server:
         return _guarded(load)
 
     def run(self, job: Job, reply: Reply = lambda message: None) -> Message:
-        return _guarded(lambda: self._worker.run(job, lambda share: reply(Progress(job.source.name, share))))
+        return _guarded(lambda: self._worker.run(job, lambda share: reply(Headway(job.source.name, share))))
 
 
 def _guarded(work: Callable[[], Message]) -> Message:
     try:
         return work()
     except (InputError, OSError) as error:
-        return InputError(str(error))
-    except BaseException:  # Such as a fault on the GPU, which only a new process recovers from.
-        traceback.print_exc()
+        return InputError(described(error))
+    except BaseException as error:  # Such as a fault on the GPU, which only a new process recovers from.
+        print(f"dxm2vts: a worker stopped: {described(error)}", file=sys.stderr, flush=True)
         os._exit(1)
 
 
 def _serve() -> None:
     replies, sending = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    warnings.simplefilter("ignore", InputWarning)  # The results carry them.
     os.dup2(2, 1)  # Whatever a library prints must not land among the replies.
 
     def reply(message: Message) -> None:

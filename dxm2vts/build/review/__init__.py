@@ -1,8 +1,6 @@
 """One static page about a build or a folder of masks, doubtful clips first."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import jinja2
@@ -13,12 +11,11 @@ from dxm2vts.build.review.pictures import Album
 from dxm2vts.corpus import manifest
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
+from dxm2vts.reports.progress import Progress, unshown
 
 PAGE = "review.html"
 PICTURES = ".review"  # Hidden, so that nothing that looks for footage in the folder takes these for some.
 _SIGNATURE = b'<meta name="generator" content="dxm2vts review">'
-
-Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
 
 
 def review(
@@ -27,7 +24,7 @@ def review(
     *,
     output: PathLike | None = None,
     limit: int | None = None,
-    progress: Progress = lambda total: nullcontext(lambda amount: None),
+    progress: Progress = unshown,
 ) -> tuple[Path, dict[str, int]]:
     """Write the page into `folder`, or into the folder `output`. Returns its path and the clips of each status.
 

@@ -1,18 +1,21 @@
 """What is known of each clip of a build or a mask folder."""
 
 import json
+import os
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.corpus import manifest
+from dxm2vts.corpus import manifest, sidecars
+from dxm2vts.corpus.mattes import hints_of
+from dxm2vts.corpus.sources import absolute, corpus_of, find_corpus
 from dxm2vts.errors import InputError
 from dxm2vts.masks.doubt import TRUSTED
 from dxm2vts.masks.dxm import DxmReader
 from dxm2vts.media import find_media
-from dxm2vts.segmentation.hints import SUFFIX, Hints
+from dxm2vts.segmentation.hints import Hints
 
 STATUS_ORDER = ("doubtful", "failed", "pending", "trusted")
 
@@ -41,7 +44,11 @@ class Clip:
         hints = None
         if self.hints is not None and self.source is not None:
             with suppress(InputError):  # The clip's reason already names a file that cannot be read.
-                hints = Hints.load(self.hints) if self.hints.is_file() else Hints.beside(self.source)
+                hints = (
+                    Hints.load(self.hints)
+                    if os.path.isfile(self.hints)
+                    else hints_of(corpus_of(self.source).sources[0])
+                )
         if hints is None:
             return {}
         others = {"colours": hints.colours} | {
@@ -68,6 +75,10 @@ def clips_of_build(folder: Path, sources: Path | None) -> list[Clip]:
             mask=folder / worst.mask if worst.mask else None,
             hints=hints / manifest.hints_name(name),
         )
+        try:
+            clip.mask and DxmReader(clip.mask)
+        except InputError as error:
+            clip.status, clip.reason, clip.mask = "failed", str(error), None
         if done := next((row for row in rows if row.status == "done" and row.output), None):
             clip.output, clip.member = folder / str(done.output), done.member
         clips.append(clip)
@@ -76,20 +87,23 @@ def clips_of_build(folder: Path, sources: Path | None) -> list[Clip]:
 
 def clips_of_masks(folder: Path, sources: Path | None) -> list[Clip]:
     """`a/b.dxm` and `a/b.avi.dxm` are both masks of `a/b.avi`."""
-    root = sources or folder
-    found = {path.relative_to(root if root.is_dir() else root.parent): path for path in find_media(root)}
-    by_name = {name.with_suffix(""): path for name, path in found.items()} | found
+    owners = {}
+    with suppress(InputError):  # There may be no clip at hand.
+        corpus = find_corpus(sources or folder)
+        found = sidecars.under(folder, corpus.paths, sidecars.among([".dxm"]))
+        owners = {
+            Path(mask): Path(clip) for clip, tails in zip(corpus.paths, found, strict=True) for mask in tails.values()
+        }
     clips = []
     for mask in find_media(folder, {".dxm"}):
-        name = mask.relative_to(folder)
-        source = by_name.get(name.with_suffix(""))
-        hints = source and source.absolute().with_name(source.name + SUFFIX)
+        name, source = mask.relative_to(folder), owners.get(absolute(mask))
+        hints = source and source.with_name(source.name + sidecars.HINTS)
         try:
             reader = DxmReader(mask)
         except InputError as error:
             clips.append(Clip(name.as_posix(), "failed", None, str(error), source, None, hints))
         else:
-            status = "trusted" if reader.confidence >= TRUSTED else "doubtful"
+            status = "trusted" if reader.trusted else "doubtful"
             clips.append(Clip(name.as_posix(), status, reader.confidence, reader.reason, source, mask, hints))
     return clips
 

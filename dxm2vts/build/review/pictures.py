@@ -24,7 +24,7 @@ from dxm2vts.errors import InputError
 from dxm2vts.files import atomic
 from dxm2vts.masks.doubt import Doubt
 from dxm2vts.masks.dxm import DxmReader
-from dxm2vts.masks.matte import Matte
+from dxm2vts.masks.pairing import as_keyed
 from dxm2vts.ops.blend import blend
 
 _TILE_SIDE, _FIRST_FRAME_SIDE = 320, 800
@@ -43,16 +43,17 @@ class Album:
         key = hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:20]
         self._used.add(key)
         record = self._folder / f"{key}.json"
-        if not record.is_file():
-            with serial():
-                pictures, facts = _draw(clip)
-            if not pictures:
-                return facts
-            self._folder.mkdir(parents=True, exist_ok=True)
-            for name, data in pictures.items():
-                (self._folder / f"{key}-{name}.jpg").write_bytes(data)
-            with atomic(record) as partial:  # Last, so that it vouches for the pictures.
-                partial.write_text(json.dumps({"key": key, "pictures": list(pictures), **facts}))
+        with suppress(OSError, ValueError):
+            return json.loads(record.read_text()) | clip.earlier_hints()
+        with serial():
+            pictures, facts = _draw(clip)
+        if not pictures:
+            return facts
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for name, data in pictures.items():
+            (self._folder / f"{key}-{name}.jpg").write_bytes(data)
+        with atomic(record) as partial:  # Last, so that it vouches for the pictures.
+            partial.write_text(json.dumps({"key": key, "pictures": list(pictures), **facts}))
         return json.loads(record.read_text()) | clip.earlier_hints()
 
     def sweep(self) -> None:
@@ -93,7 +94,8 @@ def _draw(clip: Clip) -> tuple[dict[str, bytes], dict[str, Any]]:
             frame = _frame(video, facts["frame"]) if facts["frame"] else first
             pictures["source"] = _jpeg(frame, aspect, _TILE_SIDE)
             if matte is not None and "result" not in pictures:
-                frames = _as_keyed(frame, video, facts["frame"], matte)
+                frames = _frame(as_keyed(clip.source, reader), facts["frame"])[None]
+                matte.check(frames, "The mask")
                 over_board = blend(frames, matte.alpha, matte.backdrop, _checkerboard(*frame.shape[1:]))
                 pictures["result"], facts["cutout"] = _jpeg(over_board[0], aspect, _TILE_SIDE), True
     if matte is not None:
@@ -111,16 +113,6 @@ def _frame(video: media.Video, number: int) -> Tensor:
     for chunk in video.chunks(number, number + 1, length=1):
         return chunk.frames[0]
     raise InputError(f"{video.info.path}: has no frame {number}")
-
-
-def _as_keyed(frame: Tensor, video: media.Video, number: int, matte: Matte) -> Tensor:
-    """The frame that the matte was made from: a mask does not say whether its clip was deinterlaced."""
-    with suppress(InputError):
-        matte.check(frame[None])
-        return frame[None]
-    frames = _frame(media.Video(video.info.path, deinterlace=True, threads=1), number)[None]
-    matte.check(frames, "The mask")
-    return frames
 
 
 def _result(output: Path, member: str | None, number: int) -> tuple[Tensor, float]:

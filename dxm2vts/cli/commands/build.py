@@ -1,6 +1,5 @@
 """`dxm2vts build`."""
 
-import signal
 import sys
 import time
 from collections import Counter
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from dxm2vts.build.run import Order
     from dxm2vts.corpus.manifest import Row
 
-SOME_SKIPPED = 3
-_LISTED = 20
 _LOG_SECONDS = 30
 
 
@@ -43,6 +40,12 @@ def build(
         str | None, Option(help="The keyer: auto, plate, paper or threshold.  [default: the build's own, or auto]")
     ] = None,
     deinterlace: options.Deinterlace = False,
+    fps: options.Fps = None,
+    audio_track: options.AudioTrack = None,
+    frame_folders: options.FrameFolders = False,
+    copy: Annotated[
+        list[str] | None, Option(metavar="ENDING", help="Sidecars that hold no coordinates; repeatable.")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Also build clips whose matte is doubtful.")] = False,
     format: Annotated[str | None, Option(help="video, lossless, frames or webdataset.  [default: video]")] = None,
     crf: Annotated[float | None, Option(help="0 to 51; lower is better and larger.  [default: 18]")] = None,
@@ -62,17 +65,17 @@ def build(
     """
     from dxm2vts.build import replay, run
 
-    encoding = _given(format=format, crf=crf, preset=preset, shard_size=shard_size)
+    encoding = _given(format=format, crf=crf, preset=preset, shard_size=shard_size, copy=copy)
     drawing = _given(recipe=recipe, variants=variants, seed=seed, masks=masks, splits=split, method=method)
-    drawing |= _given(deinterlace=deinterlace or None, force=force or None)
+    drawing |= _given(deinterlace=deinterlace or None, force=force or None, fps=fps, audio_track=audio_track)
+    drawing |= _given(frame_folders=frame_folders or None) if pack is None else {}
     if ray is not None and workers is not None:
         raise InputError("--workers does not go with --ray, which uses all of the cluster")
     ordered: AbstractContextManager[Order]
     if pack is not None:
         if drawing:
-            raise InputError(
-                f"--{next(iter(drawing)).replace('splits', 'split')} does not go with --from: the pack decides"
-            )
+            option = next(iter(drawing)).replace("splits", "split").replace("_", "-")
+            raise InputError(f"--{option} does not go with --from: the pack decides")
         own = _given(backgrounds=backgrounds, sounds=sounds, labels=labels)
         ordered = replay.order_from(pack, sources, output, **own, **encoding)
     elif backgrounds is None:
@@ -92,7 +95,7 @@ def build(
     typer.echo(f"{output}: {len(report.rows)} outputs: {', '.join(parts)}")
     if report.problems:
         typer.echo(f"To see them and give hints: dxm2vts review {output}", err=True)
-        raise typer.Exit(SOME_SKIPPED)
+        raise typer.Exit(options.SOME_SKIPPED)
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -101,15 +104,11 @@ def _given(**values: Any) -> dict[str, Any]:
 
 @contextmanager
 def _stoppable() -> Iterator[None]:
-    """A batch system's SIGTERM is taken as Ctrl-C."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         typer.echo("Stopped; the same command will go on from here.", err=True)
         raise typer.Exit(130) from None
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager
@@ -147,9 +146,4 @@ def _print_estimate(order: "Order", device: str) -> None:
 
 
 def _print_problems(rows: "list[Row]", notes: list[str]) -> None:
-    skipped = [f"{row.source}: {row.status}: {row.reason}" for row in rows]
-    for lines in (notes, skipped):
-        for line in lines[:_LISTED]:
-            typer.echo(line, err=True)
-        if len(lines) > _LISTED:
-            typer.echo(f"... and {len(lines) - _LISTED} more", err=True)
+    options.report(notes, [f"{row.source}: {row.status}: {row.reason}" for row in rows if row.status != "done"])

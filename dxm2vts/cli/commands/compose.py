@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from dxm2vts.cli import hint_options, options
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, counted
 from dxm2vts.files import refuse_overwriting
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.reports.progress import progress
 
 
 def compose(
-    source: Annotated[Path, typer.Argument(help="A studio video or still.")],
+    source: Annotated[Path, typer.Argument(help="A studio video, a still, or a folder of numbered frames.")],
     background: Annotated[Path, typer.Option(help="A video, a still, or a folder to draw one from.")],
     output: Annotated[Path, typer.Option("--output", "-o", help=".mp4, .mov, .mkv or .webm; a picture for a still.")],
     mask: Annotated[Path | None, typer.Option(help="A .dxm file or another tool's matte, in place of keying.")] = None,
@@ -28,6 +28,11 @@ def compose(
     empty: hint_options.Empty = None,
     force: Annotated[bool, typer.Option("--force", help="Write the result even if the matte is doubtful.")] = False,
     deinterlace: options.Deinterlace = False,
+    fps: options.Fps = None,
+    audio_track: options.AudioTrack = None,
+    frame_folders: Annotated[
+        bool, typer.Option("--frame-folders", hidden=True)
+    ] = False,  # Here it goes without saying.
     sheet: Annotated[Path | None, typer.Option(help="Also write a contact sheet: source, matte and result.")] = None,
     crf: Annotated[float, typer.Option(help="0 to 51; lower is better and larger.")] = DEFAULT_ENCODING.crf,
     preset: Annotated[str, typer.Option(help="x264's speed, ultrafast to veryslow.")] = DEFAULT_ENCODING.preset,
@@ -36,16 +41,26 @@ def compose(
 ) -> None:
     """Put the person of one studio clip into a real scene, with the clip's timing and sound."""
     from dxm2vts import media, synthesis
-    from dxm2vts.compose import Doubtful, Output, compose
+    from dxm2vts.compose import Output, compose
+    from dxm2vts.corpus.backgrounds import outside_the_studio
+    from dxm2vts.corpus.sources import corpus_of
+    from dxm2vts.masks.doubt import Doubtful
+    from dxm2vts.synthesis.backgrounds import named
 
     encoding, values = Encoding(crf, preset, lossless), synthesis.Recipe.load(recipe)
     if mask and (method not in ("auto", "plate") or any((hints, person, backdrop, colour, rough_mask, empty))):
         raise InputError("--mask takes the place of keying, so it does not go with --method or hints")
-    given = None if mask else hint_options.hints_for(source, hints, person, backdrop, colour, rough_mask, empty)
-    video, pool = media.Video(source, deinterlace), synthesis.BackgroundPool(background, budget=2**28)
-    info = video.info
-    inputs = [source, mask, rough_mask, empty, *map(pool.path, pool.names), *(given.pictures() if given else ())]
-    inputs += mask.iterdir() if mask and mask.is_dir() else ()
+    corpus = corpus_of(source)
+    given = (
+        None if mask else hint_options.hints_for(corpus.sources[0], hints, person, backdrop, colour, rough_mask, empty)
+    )
+    video, scenes = media.Video(source, deinterlace, fps=fps, audio_track=audio_track), dict(named(background))
+    if background.is_dir():
+        scenes = outside_the_studio(scenes, corpus)
+    info, pool = video.info, synthesis.BackgroundPool(scenes, budget=2**28)
+    inputs = [source, mask, rough_mask, empty, *corpus.sources[0].labels.values(), *(given.pictures() if given else ())]
+    inputs += [path for folder in (source, mask) if folder and folder.is_dir() for path in folder.iterdir()]
+    inputs += map(pool.path, pool.names)
     refuse_overwriting(output, inputs)
     contact_sheet = None
     if sheet:
@@ -56,7 +71,9 @@ def compose(
             raise InputError(f"{sheet}: the contact sheet would overwrite the output")
         contact_sheet = ContactSheet(sheet, info)
     size = info.height, info.width
-    record = synthesis.draw(values, seed, source.name, size, aspect=float(info.aspect), backgrounds=pool)
+    record = synthesis.draw(
+        values, seed, source.name, size, aspect=float(info.aspect), backgrounds=pool, interlaced=info.interlaced
+    )
     try:
         with progress(source.name, info.frames) as advance:
             outcome = compose(
@@ -75,5 +92,6 @@ def compose(
         raise InputError(f"{doubt}. Give hints such as --person X,Y, or use --force") from doubt
     if contact_sheet:
         contact_sheet.save()
-    frames = "1 frame" if outcome.frames == 1 else f"{outcome.frames} frames"
-    typer.echo(f"{output}: {frames}, confidence {outcome.confidence:.2f}: {outcome.reason}")
+    unmixed = ["no noise was mixed in, as it or the noise has no sound"] * (outcome.records[0] != record)
+    options.report(corpus.notes, [f"{source}: {note}" for note in video.notes + unmixed])
+    typer.echo(f"{output}: {counted(outcome.frames, 'frame')}, confidence {outcome.confidence:.2f}: {outcome.reason}")

@@ -24,7 +24,7 @@ def evaluate(
     ] = None,
     test_impostors: Annotated[list[Path] | None, typer.Option(help="The same for TEST_SCORES.")] = None,
     layout: Annotated[
-        str | None, typer.Option("--format", help="bob, csv, poh, list or histogram, where the file could be several.")
+        str | None, typer.Option("--format", help="bob, csv, poh, labelled, list or histogram, if it could be several.")
     ] = None,
     column: Annotated[
         list[int] | None, typer.Option(help="The field with the score, from 1. Repeat it to fuse several.")

@@ -15,7 +15,7 @@ from dxm2vts.backend.cpu import in_parallel
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.masks.backdrop import Backdrop
-from dxm2vts.masks.doubt import clip_confidence, clip_reason
+from dxm2vts.masks.doubt import Verdict
 from dxm2vts.masks.dxm import layout, planes
 from dxm2vts.masks.dxm.layout import BLOCK_FRAMES, CHECKSUM, CHUNK, FOOTER, HEADER, Header, Kind
 from dxm2vts.masks.matte import Matte
@@ -23,13 +23,14 @@ from dxm2vts.masks.matte import Matte
 MAX_READ_BYTES = 2**33
 
 
-class DxmReader:
+class DxmReader(Verdict):
     """Opening reads the index alone. No file stays open, so a reader can be pickled or forked."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         with self._open() as file:
             self._header, self._chunks, self._records = self._read_index(file)
+        super().__init__(_confidence(self._records), torch.from_numpy(self._records["doubt"].copy()))
         self.width, self.height, self.method = self._header.width, self._header.height, self._header.method
         lengths = self._chunks["length"].astype(np.int64)
         self._offsets = HEADER.size + np.cumsum(lengths) - lengths
@@ -43,22 +44,6 @@ class DxmReader:
 
     def __len__(self) -> int:
         return len(self._records)
-
-    @property
-    def frame_confidence(self) -> Tensor:
-        return _confidence(self._records)
-
-    @property
-    def frame_doubt(self) -> Tensor:
-        return torch.from_numpy(self._records["doubt"].copy())
-
-    @property
-    def confidence(self) -> float:
-        return clip_confidence(self.frame_confidence, self.frame_doubt)
-
-    @property
-    def reason(self) -> str:
-        return clip_reason(self.frame_confidence, self.frame_doubt)
 
     def read(self, start: int = 0, stop: int | None = None) -> Matte:
         """Frames `start` to `stop`, counted as in a slice."""

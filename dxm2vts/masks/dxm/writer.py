@@ -12,18 +12,33 @@ from dxm2vts.backend.cpu import in_parallel
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, atomic
 from dxm2vts.masks.backdrop import Backdrop
+from dxm2vts.masks.doubt import Doubtful
 from dxm2vts.masks.dxm import layout, planes
 from dxm2vts.masks.dxm.layout import BLOCK_FRAMES, Header, Kind
+from dxm2vts.masks.dxm.reader import DxmReader
 from dxm2vts.masks.matte import Matte
 
 
 @contextmanager
-def write_dxm(path: PathLike) -> Iterator["DxmWriter"]:
-    """The file appears when the block ends, and not at all if it raises."""
+def write_dxm(path: PathLike, keep_trusted: bool = False) -> Iterator["DxmWriter"]:
+    """The file appears when the block ends, and not at all if it raises.
+
+    With `keep_trusted`, a doubtful matte does not replace a trusted one, and `Doubtful` says so.
+    """
     with atomic(path) as partial, partial.open("wb") as file:
         writer = DxmWriter(file, path)
         yield writer
         writer.finish()
+        file.flush()
+        if keep_trusted and not (new := DxmReader(partial)).trusted and _is_trusted(path):
+            raise Doubtful(path, new, "The trusted mask is kept; --force replaces it")
+
+
+def _is_trusted(path: PathLike) -> bool:
+    try:
+        return DxmReader(path).trusted
+    except InputError:
+        return False
 
 
 class DxmWriter:

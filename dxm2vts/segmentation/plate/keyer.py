@@ -1,7 +1,5 @@
 """One clip's way through the keyer: thumbnails, shots, keyframes, coarse alpha, pixels, confidence."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts.backend.batches import in_batches
+from dxm2vts.backend.modes import plainly
 from dxm2vts.errors import InputError
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.masks.matte import Matte
@@ -42,13 +41,6 @@ class Stretch(NamedTuple):
     gain: Tensor  # (N, 3)
 
 
-@contextmanager
-def _plainly(device: torch.device) -> Iterator[None]:
-    """The caller may be a training step, whose modes would change the result, and which other threads do not share."""
-    with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
-        yield
-
-
 class Keyer:
     """Keys one clip in order, a window at a time."""
 
@@ -58,11 +50,11 @@ class Keyer:
         self._batch = max(1, _BATCH_CELLS // (self._grid.shape[0] * self._grid.shape[1]))
         self._done = 0
         self._constraints: Constraints | None = None
-        with _plainly(opening.device):
+        with plainly(opening.device):
             self._begin(planar(opening[:1]), hints)
 
     def key(self, frames: Tensor) -> Matte:
-        with _plainly(frames.device):
+        with plainly(frames.device):
             alpha, stretches = self._keyed(planar(frames))
             steady(alpha)
             trusts, plates, gains = zip(*stretches, strict=True)
@@ -73,7 +65,7 @@ class Keyer:
 
     def assess(self, frames: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
         """Each frame's confidence and doubt, for another method's mask."""
-        with _plainly(frames.device):
+        with plainly(frames.device):
             ours, stretches = self._keyed(planar(frames))
             cells = slice(None), *(slice(side.start, side.stop, self._grid.cell) for side in self._grid.picture)
             lengths = [len(stretch.gain) for stretch in stretches]

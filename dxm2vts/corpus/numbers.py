@@ -1,7 +1,6 @@
-"""Text files of fields in rows, as programs write them and as people and spreadsheets save them."""
+"""Tables of numbers, which may be millions of rows long."""
 
-import csv
-import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -9,16 +8,13 @@ from contextlib import contextmanager
 from itertools import count, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
+from dxm2vts.corpus.tables import LONGEST_ROW, Table, has_content, header_among, split
 from dxm2vts.errors import InputError
 
-_SEPARATORS = ("\t", ";", "|", None, ",")  # None is any run of blanks. Of two that fit equally, the earlier wins.
-_SAMPLE_ROWS = 1000
-_LONGEST_ROW = 100_000
-_has_content = re.compile(r'[\s,;|"]*+[^#]').match
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -28,29 +24,19 @@ def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-class TextTable:
-    """A file's separator, header and first rows. Empty rows, `#` comments and titles above the table are skipped."""
+class NumberTable(Table):
+    """With its header and first rows. Empty rows, `#` comments and titles above the table are skipped."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        try:  # A file is read several times over, which a pipe cannot be.
-            self._piped = None if path.is_file() else path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-        with self._lines() as (lines, _):
-            head = list(islice(lines, _SAMPLE_ROWS))
-        if any("\0" in line or len(line) > _LONGEST_ROW for line in head):
-            raise InputError(f"{path}: not a table in UTF-8 text")
-        self._separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator))
-        rows = [_split(line, self._separator) for line in head]
+        super().__init__(path, is_number, limit=math.inf)
+        rows = [split(line, self.separator) for line in self.head]
         self._first_row = _first_data_row(rows)
         self.sample = rows[self._first_row :]
         if sum(any(map(is_number, row)) for row in self.sample) * 2 < max(1, len(self.sample)):
             raise InputError(f"{path}: holds no rows of numbers")
         fields = len(self.sample[0])
-        # Titles and rows of units may be as wide as the header, but are no fuller.
-        above = [row for row in rows[: self._first_row] if len(row) == fields and any(row[1:] or row)]
-        self.header = [name.lower() for name in min(above, key=lambda row: row.count(""), default=[])]
+        header = header_among([row if len(row) == fields else [] for row in rows[: self._first_row]], fields)
+        self.header = [] if header is None else [name.lower() for name in rows[header]]
         self.width = max(len(_without_empty_end(row)) for row in (self.header, *self.sample) if len(row) in (0, fields))
 
     def is_numeric(self, column: int) -> bool:
@@ -69,7 +55,7 @@ class TextTable:
                     islice(lines, self._first_row, None),
                     [(str(column), kind) for column, kind in enumerate(kinds)],
                     comments=None,
-                    delimiter=self._separator,
+                    delimiter=self.separator,
                     converters=converters,
                     quotechar='"',
                     ndmin=1,
@@ -85,8 +71,8 @@ class TextTable:
             return InputError(f"{self.path}, line {line_number()}: {cause}")
 
     def _unreadable(self, line_number: int, fields: int, numbers: list[int]) -> InputError:
-        with self._open() as file:
-            row = _split(next(islice(file, line_number - 1, None))[:_LONGEST_ROW], self._separator)
+        with self.open() as file:
+            row = split(next(islice(file, line_number - 1, None))[:LONGEST_ROW], self.separator)
         if len(row) != fields:
             cause = f"{len(row)} fields, where the first row has {fields}"
         else:
@@ -101,33 +87,16 @@ class TextTable:
             raise InputError(f"{self.path}: the comma in {with_comma[0]} may mark decimals or thousands; use a point")
         return bool(with_comma) and not any("." in field for field in fields)
 
-    def _open(self) -> TextIO:
-        raw = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
-        return io.TextIOWrapper(raw, encoding="utf-8-sig", errors="surrogateescape")
-
     @contextmanager
     def _lines(self) -> Iterator[tuple[Iterator[str], Callable[[], int]]]:
         """The lines with content, and a function that tells, once, the number of the last line taken."""
-        with self._open() as file:
+        with self.open() as file:
             taken = count()
-            yield filter(_has_content, map(itemgetter(0), zip(file, taken, strict=False))), taken.__next__
-
-
-def _split(line: str, separator: str | None) -> list[str]:
-    fields = line.split() if separator is None else next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [field.strip().strip('"') for field in fields]
+            yield filter(has_content, map(itemgetter(0), zip(file, taken, strict=False))), taken.__next__
 
 
 def _without_empty_end(row: list[str]) -> list[str]:
     return row[: max((index + 1 for index, field in enumerate(row) if field), default=0)]
-
-
-def _fit(lines: list[str], separator: str | None) -> tuple[int, int]:
-    """The rows of the commonest width that hold a number; then, as a tie-break, whether the separator really splits."""
-    rows = [row for line in lines[-100:] if any(map(is_number, row := _split(line, separator)))]
-    widths = Counter(len(row) for row in rows if not any(field.endswith(",") for field in row))
-    width, agreeing = max(widths.items(), key=itemgetter(1), default=(0, 0))
-    return agreeing, width > 1 and separator != ","
 
 
 def _first_data_row(rows: list[list[str]]) -> int:
