@@ -9,17 +9,31 @@ if TYPE_CHECKING:
     from dxm2vts import datasets, transforms
     from dxm2vts.masks.matte import Matte
     from dxm2vts.media import read_video
+    from dxm2vts.models.face import Face, find_face
     from dxm2vts.segmentation import segment
     from dxm2vts.segmentation.hints import Hints
     from dxm2vts.synthesis import composite
 
-__all__ = ["Hints", "InputError", "Matte", "composite", "datasets", "read_video", "segment", "transforms"]
+__all__ = [
+    "Face",
+    "Hints",
+    "InputError",
+    "Matte",
+    "composite",
+    "datasets",
+    "find_face",
+    "read_video",
+    "segment",
+    "transforms",
+]
 
 # Loaded on first use: `dxm2vts --help` must not wait for torch, and GPU machines may lack PyAV.
 _HOMES = {
+    "Face": "models.face",
     "Hints": "segmentation.hints",
     "Matte": "masks.matte",
     "composite": "synthesis",
+    "find_face": "models.face",
     "read_video": "media",
     "segment": "segmentation",
 }

@@ -15,6 +15,7 @@ from torch import nn
 from dxm2vts.errors import InputError
 from dxm2vts.models.backbone import SHAPES, Backbone, precision
 from dxm2vts.models.checkpoint import REPOSITORY, checkpoint
+from dxm2vts.models.landmarks import FaceHead
 from dxm2vts.models.matting import CoarseNet, Refiner
 from dxm2vts.models.person import LAYERS, PersonHead
 
@@ -54,6 +55,11 @@ def backbone(device: torch.device) -> Backbone:
 @_once
 def person_head(device: torch.device) -> PersonHead:
     return _shipped(PersonHead, "person", device, torch.float32)
+
+
+@_once
+def face_head(device: torch.device) -> FaceHead:
+    return _shipped(FaceHead, "face", device, torch.float32)
 
 
 @_once

@@ -27,9 +27,9 @@ class PersonHead(nn.Sequential):
         )
 
 
-def patch_features(backbone: Backbone, pictures: Tensor) -> Tensor:
-    """uint8 (N, 3, H, W) -> float32 (N, C, h, w), over about `PATCHES` patches."""
-    rows = min(max(round(math.sqrt(PATCHES * pictures.shape[2] / pictures.shape[3])), 1), PATCHES)
-    size = PATCH * rows, PATCH * round(PATCHES / rows)
+def patch_features(backbone: Backbone, pictures: Tensor, patches: int = PATCHES) -> Tensor:
+    """uint8 (N, 3, H, W) -> float32 (N, C, h, w), over about that many patches."""
+    rows = min(max(round(math.sqrt(patches * pictures.shape[2] / pictures.shape[3])), 1), patches)
+    size = PATCH * rows, PATCH * round(patches / rows)
     scaled = torch.cat([F.interpolate(one.float(), size, mode="bilinear", antialias=True) for one in pictures.split(1)])
     return backbone(scaled, LAYERS).permute(0, 3, 1, 2)
