@@ -108,6 +108,7 @@ class Worker:
             row = item.row
             if "audio_snr" in (row.parameters or {}) and "audio_snr" not in record:
                 row.parameters = applied(row.parameters or {}, noise=False)
+                row.checksums.pop("audio_file", None)
                 result.remarks.append("no noise was mixed in, as it or the noise has no sound")
             row.status, row.mask, row.method, row.frames = status, job.mask, outcome.method, outcome.frames
             row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason

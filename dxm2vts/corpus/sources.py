@@ -106,8 +106,12 @@ def attach(
 ) -> None:
     """Add sidecars and masks from trees of their own, and the hints that were given while reviewing the build `out`."""
     if labels is not None:
-        for source, tails in zip(corpus.sources, _apart(corpus, labels, "sidecar", lambda tail: True), strict=True):
+        for source, tails in zip(corpus.sources, _apart(corpus, labels, "sidecar", _is_a_label), strict=True):
             _take(source, tails)
+        used = {path for source in corpus.sources for path in (*source.labels.values(), *source.hints)}
+        files = (f"{folder}/{name}" for folder, name in walk(absolute(labels)) if _is_a_label(name))
+        if idle := [path for path in files if path not in used]:
+            corpus.notes.append(f"sidecars that are named after no source are not used: {some(idle, 3)}")
     if out is not None:
         _take_reviewed_hints(corpus, out / manifest.HINTS)
     if masks is not None:
@@ -188,8 +192,12 @@ def _take(source: Source, tails: sidecars.Tails) -> None:
     for tail, path in tails.items():
         if tail.lower() == sidecars.HINTS:
             source.hints = _hint_files(path)
-        elif suffix(tail) not in _NOT_LABELS and not tail.endswith(("~", sidecars.HINTS)) and os.path.isfile(path):  # noqa: PTH113
+        elif _is_a_label(tail) and not tail.endswith(sidecars.HINTS) and os.path.isfile(path):  # noqa: PTH113
             source.labels[tail] = path
+
+
+def _is_a_label(tail: str) -> bool:
+    return suffix(tail) not in _NOT_LABELS | MEDIA_SUFFIXES and not tail.endswith("~")
 
 
 def _hint_files(path: str) -> list[str]:

@@ -19,6 +19,8 @@ from dxm2vts.masks.tensors import FrameIndex, expect, trimmed
 
 __all__ = ["TRUSTED", "Matte", "MatteBatch"]
 
+_MOST_LABELS = 20  # as in face parsing
+
 
 class Matte(Verdict):
     """A clip's alpha, how far to trust it, and what compositing needs to know of the backdrop.
@@ -240,7 +242,8 @@ def _as_levels(alpha: Tensor) -> Tensor:
     try:
         if not low >= -0.25:
             raise InputError(f"expected no value under 0, got {low:g}")
-        white = white_of(top, 1 if alpha.is_floating_point() else 255)
+        is_alpha = alpha.dtype == torch.uint8 and top > _MOST_LABELS
+        white = 255 if is_alpha else white_of(top, 1 if alpha.is_floating_point() else 255)
     except InputError as error:
         raise InputError(f"alpha: {error}") from None
     is_ready = alpha.dtype == torch.uint8 and white == 255

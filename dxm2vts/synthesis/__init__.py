@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dxm2vts.synthesis.labels import move_boxes, move_masks, move_points
     from dxm2vts.synthesis.presets import PRESETS, SEVERITIES
     from dxm2vts.synthesis.recipe import Recipe, severity
-    from dxm2vts.synthesis.record import Record, check_record, draw
+    from dxm2vts.synthesis.record import Record, check_record, draw, needs_face
     from dxm2vts.synthesis.render import apply, apply_batch, composite
     from dxm2vts.synthesis.take import Take, synthesise
 
@@ -32,6 +32,7 @@ __all__ = [
     "move_masks",
     "move_points",
     "moves",
+    "needs_face",
     "severity",
     "synthesise",
 ]
@@ -44,7 +45,7 @@ _HOMES = {
     "labels": ("move_boxes", "move_masks", "move_points"),
     "presets": ("PRESETS", "SEVERITIES"),
     "recipe": ("Recipe", "severity"),
-    "record": ("Record", "check_record", "draw"),
+    "record": ("Record", "check_record", "draw", "needs_face"),
     "render": ("apply", "apply_batch", "composite"),
     "take": ("Take", "synthesise"),
 }

@@ -85,6 +85,11 @@ def draw(
     return applied(record, scene=keyed)
 
 
+def needs_face(record: Record) -> bool:
+    """Whether something is put before the face, which must then be found."""
+    return bool(record.get("occlusion")) and record.get("occlusion_place") != "anywhere"
+
+
 def applied(record: Record, *, scene: bool = True, noise: bool = True) -> Record:
     """`record`, less what it says of a `scene` where there was no matte, and of `noise` where none was mixed in."""
     unused = (() if scene else _OF_THE_SCENE) + (() if noise else _OF_THE_NOISE)

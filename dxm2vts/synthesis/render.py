@@ -182,9 +182,7 @@ def _check(
         if moments.shape != (length,) or not np.isfinite(moments).all():
             raise InputError(f"times: expected {length} numbers of seconds, one for each frame, got {moments.shape}")
     if mattes is not None:
-        check_mattes(mattes, count, length, size)
-        if mattes.device != clips.device:
-            raise InputError(f"matte: expected it on {clips.device} like the clip, got {mattes.device}; use matte.to()")
+        check_mattes(mattes, count, length, size, clips.device)
     for scene in backgrounds or ():
         check_frames(scene, "background", "(T or 1, 3, H, W)", dimensions=(3, 4))
         if (
@@ -198,7 +196,11 @@ def _check(
             )
 
 
-def check_mattes(mattes: MatteBatch, count: int, length: int, size: Sequence[int]) -> None:
+def check_mattes(
+    mattes: MatteBatch, count: int, length: int, size: Sequence[int], device: torch.device | None = None
+) -> None:
+    if device not in (None, mattes.device):
+        raise InputError(f"matte: expected it on {device} like the clip, got {mattes.device}; use matte.to()")
     found = (sum(map(len, mattes.runs)), *mattes.runs[0].alpha.shape[1:])
     if found != (count * length, *size) or (length and mattes.frames != length):
         raise InputError(f"matte: expected (frames, H, W) = {(count * length, *size)} like the clip, got {found}")

@@ -9,7 +9,7 @@ from torch import Tensor
 from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.synthesis.audio import mix_audio
 from dxm2vts.synthesis.backgrounds import BackgroundPool
-from dxm2vts.synthesis.labels import move_masks, move_points
+from dxm2vts.synthesis.labels import move_boxes, move_masks, move_points
 from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record, applied
 from dxm2vts.synthesis.render import apply_batch
@@ -26,6 +26,8 @@ class Take:
     points: dict[str, np.ndarray] = field(default_factory=dict)  # each (T or 1, K, 2)
     sound: Tensor | None = None  # float (channels, N)
     sample_rate: int = 0
+    boxes: dict[str, np.ndarray] = field(default_factory=dict)  # each (T or 1, K, 4), by their corners
+    face: np.ndarray | None = None  # (T, 5, 2) from `find_face`, where the record `needs_face`
 
 
 def synthesise(
@@ -38,8 +40,9 @@ def synthesise(
     if matte is not None and move_matte:
         matte = matte.moved(move_masks(record, matte.alpha, take.times, soft=True, keyed=keyed))
     points = {name: move_points(record, given, take.times) for name, given in take.points.items()}
+    boxes = {name: move_boxes(record, given, take.times) for name, given in take.boxes.items()}
     sound = None if take.sound is None else mix_audio(record, take.sound, take.sample_rate, pool, recipe)
-    result = replace(take, frames=frames, matte=matte if move_matte else None, points=points, sound=sound)
+    result = replace(take, frames=frames, matte=matte if move_matte else None, points=points, boxes=boxes, sound=sound)
     return result, applied(record, scene=keyed, noise=sound is not take.sound)
 
 

@@ -63,7 +63,7 @@ class Damascene(Distort):
         if not clips.numel():
             return super()._mattes(sample)
         mattes = MatteBatch.stack([*map(segment, map(as_bytes, clips))]) if sample.mattes is None else sample.mattes
-        check_mattes(mattes, count, length, size)
+        check_mattes(mattes, count, length, size, clips.device)
         # Each clip is paired by its first frame, which is quick and is never padding.
         found = fingerprint(as_bytes(clips[:, 0]))
         runs = zip(mattes.runs, found.split([len(run) // length for run in mattes.runs]), strict=True)

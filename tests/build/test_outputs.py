@@ -101,7 +101,8 @@ def test_bad_and_doubtful_clips_are_recorded_and_the_rest_go_on(lab):
     assert lab.rebuilt_by(variants=3) == set()
     assert lab.command("--variants", "3").exit_code == 3
     assert lab.rebuilt_by(variants=3, force=True) == {f"no backdrop{v}.mp4" for v in ("", ".v1", ".v2")}
-    lab.build(variants=3)
+    assert lab.rebuilt_by(variants=3) == set() and len(list(lab.out.glob("*.mp4"))) == 3
+    lab.build(variants=3, prune=True)
     assert not list(lab.out.glob("*.mp4"))
 
 
@@ -211,7 +212,7 @@ def test_masks_and_labels_that_do_not_fit_are_reported_without_local_folders(lab
     (given := lab.folder / "given").mkdir()
     (given / "one.dxm").write_text("no mask")
     report = lab.build(lab.corpus / "ann", masks=given)
-    assert report.notes == [f"{given}: has no mask for 1 sources, which are keyed, such as two.mp4"]
+    assert report.notes == [f"{given}: has no mask, or one older than the hints, for two.mp4; they are keyed"]
     assert [row.reason.partition(":")[0] for row in report.problems] == ["one.dxm"]
-    with pytest.raises(InputError, match="given: holds no file named after a source"):
+    with pytest.raises(InputError, match="given: holds no sidecar that is named after a source"):
         lab.order(labels=given)

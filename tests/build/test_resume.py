@@ -67,7 +67,7 @@ def test_hints_that_come_change_or_go_are_noticed(built, place, monkeypatch):
     for text in ("person = [[60, 60]]", "person = [[60, 61]]", None):
         hints.write_text(text) if text else hints.unlink()
         assert built.rebuilt_by() == {"bob/one.mp4", "masks/bob/one.mp4.dxm"}
-    assert [hints and hints.person for hints in seen] == [((60, 60),), ((60, 61),), None]
+    assert [hints.person for hints in seen] == [((60, 60),), ((60, 61),), ()]
 
 
 def test_backgrounds_that_change_or_come_redo_only_their_outputs(built):

@@ -128,7 +128,7 @@ def test_noise_is_mixed_in_at_the_asked_ratio(files, tmp_path):
 
 
 def test_a_doubtful_matte_stops_it_unless_forced(files, tmp_path):
-    with pytest.raises(Doubtful, match=r"office\.mp4: confidence 0\.\d\d is under 0\.5: ") as raised:
+    with pytest.raises(Doubtful, match=r"office\.mp4: the matte is doubtful, at confidence 0\.\d\d: ") as raised:
         compose(files / "office.mp4", outputs(files, tmp_path, 2), save_mask=tmp_path / "m.dxm", device="cpu")
     assert [path.name for path in tmp_path.iterdir()] == ["m.dxm"]
     assert raised.value.outcome.reason == Matte.load(tmp_path / "m.dxm").reason

@@ -94,7 +94,7 @@ def test_any_alpha_comes_back(path):
     for shape in shapes:
         noise, sparse = rng.integers(256, size=shape), rng.random(shape) < 10 ** rng.uniform(-4, 0)
         for alpha in (noise, noise * sparse, 255 * sparse, 255 - noise * sparse, 77 + sparse, sparse.cumsum(2)):
-            matte = Matte(torch.from_numpy(alpha.astype(np.uint8)))
+            matte = Matte(torch.from_numpy(alpha.astype(np.uint8)), torch.ones(len(alpha)))
             matte.save(path)
             assert Matte.load(path) == matte
 

@@ -81,8 +81,8 @@ def test_a_person_may_come_late():
 
 
 def test_wrong_shapes_say_what_was_expected(matte):
-    with pytest.raises(InputError, match=r"alpha: expected a torch.uint8 tensor \(T, H, W\), got torch.float32"):
-        Matte(matte.alpha.float())
+    with pytest.raises(InputError, match=r"alpha: expected a torch.uint8 tensor \(T, H, W\), got torch.uint8"):
+        Matte(matte.alpha[0])
     with pytest.raises(InputError, match=r"frame_confidence: .*\(21\)"):
         Matte(matte.alpha, torch.ones(20))
     with pytest.raises(InputError, match="backdrop"):

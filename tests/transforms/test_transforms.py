@@ -73,13 +73,13 @@ def test_a_clip_has_one_draw_and_a_batch_has_several():
     assert len(gain({"image": grey})["image"].unique()) == 5
 
 
-def test_a_collated_batch_never_waits_for_the_gpu(cuda_backend):
+def test_a_collated_batch_waits_for_the_gpu_only_to_check_its_mattes(cuda_backend):
     batch = default_collate([spot(2)] * 3)
     batch = {"video": batch["video"].to(cuda_backend), "matte": batch["matte"].to(cuda_backend)}
     transform = Damascene(SCENE, "vehicle")
     with count_traffic() as traffic:
         result = transform(batch)
-    assert not traffic.syncs and isinstance(result["matte"], MatteBatch) and len(result["record"]) == 3
+    assert len(traffic.syncs) == 1 and isinstance(result["matte"], MatteBatch) and len(result["record"]) == 3
 
 
 def test_a_logged_record_replays():
@@ -148,10 +148,18 @@ def test_without_a_matte_it_segments():
     assert torch.equal(Damascene(BLACK)(frames), composite(frames, segment(frames), BLACK))
 
 
-def test_a_clip_that_cannot_be_keyed_keeps_its_background():
-    frames = demo.scene(3, 3, (144, 180))
-    with pytest.warns(UserWarning, match="keeps its own background"):
-        assert torch.equal(Damascene(BLACK)(frames), frames)
+def test_a_doubtful_matte_is_refused_unless_accepted(backend):
+    doubtful = Matte(MATTE.alpha, torch.full((len(MATTE),), 0.2), torch.full((len(MATTE),), 4, dtype=torch.uint8))
+    frames, transform = FRAMES.to(backend), Damascene(BLACK)
+    wanted = transform(frames, MATTE.to(backend))
+    with pytest.raises(InputError, match="clip 1 of the batch: .*doubtful.*hard to tell"):
+        transform(torch.stack([frames] * 2), [MATTE.to(backend), doubtful.to(backend)])
+    assert torch.equal(Damascene(BLACK, min_confidence=0)(frames, doubtful.to(backend)), wanted)
+
+
+def test_a_clip_that_cannot_be_keyed_is_refused():
+    with pytest.raises(InputError, match="no plain backdrop"):
+        Damascene(BLACK)(demo.scene(3, 3, (144, 180)))
 
 
 @pytest.mark.parametrize(
@@ -218,9 +226,9 @@ def test_a_matte_on_another_device_is_refused(cuda_backend):
 def test_a_clip_that_changed_since_it_was_keyed_is_refused(backend, floats):
     clip = demo.studio_clip(0, 2, (144, 180))[0]
     matte, clip = segment(clip).to(backend), (clip / 255 if floats else clip).to(backend)
-    assert Damascene(SCENE)(clip, matte).shape == clip.shape
+    assert (used := Damascene(SCENE))(clip, matte).shape == clip.shape
     with pytest.raises(InputError, match="before any flip"):
-        v2.Compose([v2.RandomHorizontalFlip(1), Damascene(SCENE)])({"video": clip, "matte": matte})
+        v2.Compose([v2.RandomHorizontalFlip(1), used])({"video": clip, "matte": matte})
     with pytest.raises(InputError, match="different video"):
         Damascene(SCENE)(torch.stack([clip, clip.roll(9, -1)]), [matte, matte])
 
