@@ -14,6 +14,7 @@ from dxm2vts.models.backbone import PATCH, WIDTH
 LAYERS = (3, 6, 8)
 SIDE = 10 * PATCH
 POINTS = 5
+MIRRORED = [1, 0, 2, 4, 3]
 SPAN = 2.7  # a view's side, in a frontal face's eye distances
 
 

@@ -18,7 +18,7 @@ from fitting.faces import portraits, views
 
 DRAWN_PEOPLE = range(1000, 1040)  # seeds that no test or benchmark uses
 SHARES = {"colour": 0.32, "grey": 0.42, "drawn": 0.13, "none": 0.13}
-BATCH, RATE = 16, 2e-3
+BATCH, RATE, DROPOUT = 16, 2e-3, 0.25
 Examples = tuple[list[str], Tensor, Tensor]  # whose face, features, points
 
 
@@ -28,8 +28,8 @@ def main() -> None:
     parser.add_argument("patterns", nargs="+", help="the files to fit on")
     parser.add_argument("--scenes", type=Path, required=True, help="a folder of media whose first frames show nobody")
     parser.add_argument("--leave-out", nargs="+", default=[], metavar="PATTERN", help="files to be scored on later")
-    parser.add_argument("--views", type=int, default=6000)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--views", type=int, default=5600)
+    parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--cache", type=Path, help="a file that keeps the views' features for the next run")
     parser.add_argument("-o", "--output", type=Path, default=loading.WEIGHTS)
     arguments = parser.parse_args()
@@ -47,7 +47,8 @@ def main() -> None:
     for _ in track(range(arguments.steps), "Learning", transient=True):
         some = kept[torch.randint(len(kept), (BATCH,))]
         optimiser.zero_grad()
-        _loss(head, features[some].float(), points[some]).backward()
+        dropped = F.dropout(torch.ones(BATCH, 1, 1, features.shape[3]), DROPOUT)  # There are few people to learn from.
+        _loss(head, features[some].float().mul_(dropped), points[some]).backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
         optimiser.step()
         schedule.step()

@@ -34,7 +34,7 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 def read_frames(path: Path, stop: int) -> np.ndarray:
     if path.suffix == ".pgm":
-        return cv2.imread(str(path)).transpose(2, 0, 1)[None].copy()
+        return np.asarray(cv2.imread(str(path))).transpose(2, 0, 1)[None].copy()
     return read_video(path, stop=stop).numpy()
 
 

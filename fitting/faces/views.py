@@ -4,14 +4,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dxm2vts.demo.paint import clouds
-from dxm2vts.models.landmarks import POINTS, SIDE, View
+from dxm2vts.synthesis.drawn.paint import clouds
+from dxm2vts.models.landmarks import MIRRORED, POINTS, SIDE, View
 from fitting.faces.portraits import Portrait
 from fitting.footage.brushes import between
 
 _ALONG = (np.arange(SIDE) + 0.5) / SIDE - 0.5
 _PIXELS = _ALONG + 1j * _ALONG[:, None]
-_MIRRORED = [1, 0, 2, 4, 3]
 
 
 def with_face(rng: Generator, portrait: Portrait, scenes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +20,7 @@ def with_face(rng: Generator, portrait: Portrait, scenes: list[np.ndarray]) -> t
     view = View(true.centre + shift * true.across, true.across * np.exp(change))
     picture, points = _reshaped(rng, view.cut(portrait.planes, SIDE), view.from_frame(portrait.points))
     if np.ptp(picture, axis=2).max() < 2 and rng.random() < 0.6:  # Grey portraits get a skin's colour.
-        picture = 255 * (picture / 255) ** np.float32([0.8, 1.1, 1.3]) ** rng.uniform(0.5, 1.5)
+        picture = 255 * (picture / 255) ** np.array([0.8, 1.1, 1.3], np.float32) ** rng.uniform(0.5, 1.5)
     if rng.random() < 0.35:
         outside = np.abs(view.to_frame(_PIXELS) - true.centre) / abs(true.across) > rng.uniform(0.45, 0.7)
         picture[outside] = _scenery(rng, scenes)[outside]
@@ -31,7 +30,7 @@ def with_face(rng: Generator, portrait: Portrait, scenes: list[np.ndarray]) -> t
         hidden = np.hypot(place.real / rng.uniform(0.06, 0.2), place.imag / rng.uniform(0.1, 0.35)) < 1
         picture[hidden] = (skin if rng.random() < 0.4 else _scenery(rng, scenes))[hidden]
     if rng.random() < 0.5:
-        picture, points = picture[:, ::-1], -points[_MIRRORED].conj()
+        picture, points = picture[:, ::-1], -points[MIRRORED].conj()
     return _filmed(rng, picture), points
 
 
@@ -72,13 +71,15 @@ def _reshaped(rng: Generator, planes: np.ndarray, points: np.ndarray) -> tuple[n
     moved = points
     for _ in range(12):
         moved = moved + points - source(moved)
-    x, y = (np.float32((part + 0.5) * SIDE - 0.5) for part in (source(_PIXELS).real, source(_PIXELS).imag))
-    return np.float32(cv2.remap(cv2.merge(list(planes)), x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)), moved
+    x, y = ((part * SIDE + (SIDE - 1) / 2).astype(np.float32) for part in (source(_PIXELS).real, source(_PIXELS).imag))
+    picture = cv2.remap(cv2.merge(list(planes)), x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    return picture.astype(np.float32), moved
 
 
 def _filmed(rng: Generator, picture: np.ndarray) -> np.ndarray:
     picture = 255 * (picture.clip(0, 255) / 255) ** between(rng, 0.65, 1.7) * np.exp(rng.normal(0, 0.08, 3))
-    picture = np.float32(picture * between(rng, 0.6, 1.25) * (1 + 0.12 * clouds(rng, (3, 3), (SIDE, SIDE))[..., None]))
+    picture = picture * between(rng, 0.6, 1.25) * (1 + 0.12 * clouds(rng, (3, 3), (SIDE, SIDE))[..., None])
+    picture = picture.astype(np.float32)
     if rng.random() < 0.15:
         streak, reach = np.zeros((21, 21), np.float32), rng.uniform(2, 9) * _turn(rng)
         x, y = round(reach.real), round(reach.imag)
@@ -91,5 +92,6 @@ def _filmed(rng: Generator, picture: np.ndarray) -> np.ndarray:
     if rng.random() < 0.1:
         picture[rng.random((side, side)) < between(rng, 0.003, 0.05)] = 255 * rng.integers(2)
     if rng.random() < 0.4:
-        picture = cv2.imdecode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(25, 90)])[1], 1)
+        _, file = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))])
+        picture = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))
     return cv2.resize(picture, (SIDE, SIDE)).transpose(2, 0, 1)

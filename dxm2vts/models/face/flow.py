@@ -36,7 +36,12 @@ def follow(before: np.ndarray, points: np.ndarray, frame: np.ndarray) -> tuple[S
     """From a face's texture and points in one frame, its step to the next and its texture there; None if it is lost."""
     view = View.of(points)
     grid = _GRID * _MARGIN
-    ends = _flow(before, texture(frame, view), grid, 17, 3)
+    # A shaken camera moves the face further than flow reaches, so the whole face is matched first.
+    matches = cv2.matchTemplate(
+        texture(frame, view)[::2, ::2], before[_MIDDLE, _MIDDLE][::2, ::2], cv2.TM_CCOEFF_NORMED
+    )
+    jump = (2 * complex(*cv2.minMaxLoc(matches)[3]) - _MIDDLE.start * (1 + 1j)) * _MARGIN / _SIDE
+    ends = jump + _flow(before, texture(frame, View(view.centre + jump * view.across, view.across)), grid, 17)
     # The head's motion, as one turn, scale and shift, with ever less weight on the flow that disagrees.
     weights, misses = np.ones(len(grid)), np.abs(ends - grid - _median(ends - grid))
     for _ in range(4):
@@ -49,7 +54,7 @@ def follow(before: np.ndarray, points: np.ndarray, frame: np.ndarray) -> tuple[S
         return None
     # What is left is each point's own motion. A blink or a hand would drag it far, so it is limited.
     within = view.from_frame(points)
-    own = _flow(before, aligned, within, 15, 1) - within
+    own = _flow(before, aligned, within, 15) - within
     own[:2] = own[:2].real
     own /= np.hypot(1, np.abs(own) / 0.02)
     after = moved.to_frame(within + own)
@@ -61,9 +66,9 @@ def _median(points: np.ndarray) -> complex:
     return complex(np.median(points.real), np.median(points.imag))
 
 
-def _flow(before: np.ndarray, after: np.ndarray, points: np.ndarray, window: int, levels: int) -> np.ndarray:
+def _flow(before: np.ndarray, after: np.ndarray, points: np.ndarray, window: int) -> np.ndarray:
     """Where points of the face's view go."""
     scale, middle = _SIDE / _MARGIN, (_SIDE - 1) / 2 * (1 + 1j)
     starts = (points * scale + middle).astype(np.complex64).view(np.float32).reshape(-1, 1, 2)
-    ends, *_ = cv2.calcOpticalFlowPyrLK(before, after, starts, starts.copy(), winSize=(window,) * 2, maxLevel=levels)
+    ends, *_ = cv2.calcOpticalFlowPyrLK(before, after, starts, starts.copy(), winSize=(window,) * 2, maxLevel=1)
     return (ends.reshape(-1, 2) @ [1, 1j] - middle) / scale

@@ -31,11 +31,13 @@ def smoothed(moments: list[Moment]) -> tuple[np.ndarray, np.ndarray]:
     starts = [index for index, moment in enumerate(moments) if moment.step is None]
     for start, stop in zip(starts, [*starts[1:], len(moments)], strict=True):
         run = moments[start:stop]
-        if seen := {index: moment.sighting.confidence for index, moment in enumerate(run) if moment.sighting}:
+        looks = {index: moment.sighting.confidence for index, moment in enumerate(run) if moment.sighting}
+        if seen := {index: sure for index, sure in looks.items() if sure >= SURE}:
             points[start:stop] = _path(run)
             confidence[start:stop] = np.interp(range(len(run)), list(seen), list(seen.values()))
-    points[confidence < SURE] = complex(np.nan, np.nan)
-    return points, confidence * (confidence >= SURE)
+            confidence[[start + index for index in looks.keys() - seen]] = 0
+    points[confidence == 0] = complex(np.nan, np.nan)
+    return points, confidence
 
 
 def _path(run: list[Moment]) -> np.ndarray:

@@ -60,6 +60,10 @@ class Tracker:
         """Complex points (T, 5), and confidences (T,)."""
         if self._track and self._track.age > INTERVAL // 3:
             self.moments[-1].sighting = self.looker.look(self._latest, View.of(self._track.points))
+        elif self._track and len(self.moments) == 1:  # A still has no neighbours to be averaged with.
+            points, confidence = self.looker.look(self._latest, View.of(self._track.points))
+            if confidence >= SURE:
+                self.moments[0].sighting = Sighting((points + self._track.points) / 2, confidence)
         elif self._skipped:
             self._patience = 0
             self._search(self._skipped.pop())
