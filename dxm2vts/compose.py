@@ -91,7 +91,7 @@ def compose(
         encoders = _Encoders(writers, stack.enter_context(ThreadPoolExecutor(video.threads)) if overlap else None)
         frames = (tally.timed(chunk).to(device) for chunk in chunks)
         if mask is None:
-            keyed = segment_chunks(frames, method, hints)
+            keyed = segment_chunks(frames, method, hints and hints.on(video.take))
         else:
             keyed = stack.enter_context(closing(stored_along(frames, Path(mask), video)))
         with ExitStack() as mask_stack:

@@ -60,6 +60,7 @@ def key_to_file(
     advance: Callable[[float], None] = lambda share: None,
 ) -> DxmReader:
     """Write `mask`, doubtful or not, and open it. `advance` is told shares of the clip."""
+    hints = hints.on(video.take)
     with write_dxm(mask, keep_trusted) as writer:
         for _, matte in segment_chunks((chunk.frames.to(device) for chunk in video.chunks()), method, hints, **options):
             writer.write(matte)

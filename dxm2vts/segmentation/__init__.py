@@ -35,13 +35,17 @@ def segment(clip: Tensor, method: str = "auto", hints: Hints | None = None, **op
     frames = _as_frames(clip)
     if not len(frames):
         raise InputError("clip: has no frames")
+    hints = hints and hints.on(lambda numbers: torch.stack([frames[number] for number in numbers]))
     return Matte.concat(matte for _, matte in _segmented([frames], method, hints, options, ends_clip=True))
 
 
 def segment_chunks(
     chunks: Iterable[Tensor], method: str = "auto", hints: Hints | None = None, **options: Any
 ) -> Iterator[tuple[Tensor, Matte]]:
-    """`segment` for a stream: yield the frames again, in stretches of its own choosing, each with its matte."""
+    """`segment` for a stream: yield the frames again, in stretches of its own choosing, each with its matte.
+
+    Hints with points on later frames must come as `hints.on(video.take)`.
+    """
     return _segmented(map(_as_frames, chunks), method, hints, options, ends_clip=False)
 
 
@@ -50,6 +54,8 @@ def _segmented(
 ) -> Iterator[tuple[Tensor, Matte]]:
     check_method(method)
     hints = hints or Hints()
+    if hints.frames.keys() - hints.shown.keys():
+        raise InputError("hints: a stream needs the later frames that have points; give hints.on(video.take)")
     if method in ("paper", "threshold"):
         keyed = plate.assess(import_module(f"{__name__}.{method}").key(chunks, hints, **options), hints, method)
     elif options:

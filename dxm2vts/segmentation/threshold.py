@@ -20,7 +20,7 @@ _FOOT = 0.01  # of a peak's height
 
 def key(chunks: Iterable[Tensor], hints: Hints | None = None, **options: Any) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield a clip's uint8 (T, 3, H, W) frames, in stretches, with their hard alpha: 255 on the person."""
-    if hints and (hints.person or hints.backdrop or hints.colours or hints.mask is not None or hints.empty is not None):
+    if hints:
         raise InputError("the threshold method takes no hints: set its options low and high, or use another method")
     return _key(chunks, ThresholdOptions.given(options))
 

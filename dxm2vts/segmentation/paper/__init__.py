@@ -59,7 +59,8 @@ class _Keyer:
     def __init__(self, first: Tensor, hints: Hints, options: PaperOptions) -> None:
         self.options, self.size = options, first.shape[2:]
         self.route = plan(first, options)
-        self.criteria = Criteria.gather(self._smooth(first)[0], options, hints)
+        later = {n: self._smooth(frame[None].to(first.device).contiguous())[0] for n, frame in hints.shown.items()}
+        self.criteria = Criteria.gather(self._smooth(first)[0], options, hints, later)
         self.precedent: Precedent | None = None
         self.outside_band: Tensor | None = None
         self.drawn: Tensor | None = None

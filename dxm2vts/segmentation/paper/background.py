@@ -1,6 +1,6 @@
 """Which clusters are the background. Scores are whole numbers, so that every device agrees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,9 +25,11 @@ class Criteria:
     person: Tensor  # int64 (P, 3): colours whose clusters are never the background
 
     @classmethod
-    def gather(cls, first: Tensor, options: PaperOptions, hints: Hints) -> Self:
-        """From the options, and from the hints on the smoothed first frame (3, H, W)."""
-        examples = [torch.tensor([*options.colours, *hints.colours]).view(-1, 3), _colours_at(first, hints.backdrop)]
+    def gather(cls, first: Tensor, options: PaperOptions, hints: Hints, later: Mapping[int, Tensor] = {}) -> Self:
+        """From the options, and from the hints on the smoothed first frame (3, H, W) and `later` ones."""
+        pointed = [(first, hints), *((later[number], points) for number, points in hints.frames.items())]
+        examples = [torch.tensor([*options.colours, *hints.colours]).view(-1, 3)]
+        examples += [_colours_at(frame, points.backdrop) for frame, points in pointed]
         if (empty := hints.picture("empty")) is not None:
             examples.append(torch.nn.functional.adaptive_avg_pool2d(empty.float(), _EXAMPLES_A_SIDE).flatten(1).T)
         colours = torch.cat([upload(part.float(), first.device) for part in examples]).round().long()
@@ -36,7 +38,7 @@ class Criteria:
             raise InputError("background: 'colours' needs example colours, such as colours=[[40, 60, 150]]")
         if "colours" not in names and len(colours):
             raise InputError("background: example colours are given, so add 'colours' to the criteria")
-        return cls(names, colours, _colours_at(first, hints.person))
+        return cls(names, colours, torch.cat([_colours_at(frame, points.person) for frame, points in pointed]))
 
     def choose(self, clustering: Clustering, labels: Tensor) -> Tensor:
         """bool (T, K): each frame's best cluster, or its best for each example colour. `labels` is (T, H, W)."""

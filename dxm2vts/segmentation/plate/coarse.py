@@ -31,7 +31,7 @@ def coarse(shot: Shot, numbers: list[int], thumbnails: Tensor, gain: Tensor, con
     logits, risk, context = network(*(part.to(dtype, memory_format=torch.channels_last) for part in inputs))
     logits += _inside_odds(logits, prior[:, :1], change)
     if constraints is not None:
-        logits, risk = constraints.applied(logits, thumbnails), constraints.settled(risk, thumbnails)
+        logits, risk = constraints.overruled(logits, risk, thumbnails, numbers)
     alpha = logits.sigmoid_()
     return Coarse(alpha, context, confidence.measure(alpha, risk.sigmoid(), prior, change))
 

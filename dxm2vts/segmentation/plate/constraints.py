@@ -1,4 +1,4 @@
-"""A user's hints, as corrections to the first frame's unhinted matte. What was right already is left alone.
+"""A user's hints, as corrections to the unhinted matte of the frames that they are on. What is right is left alone.
 
 They are worked out once, on the host, on pairs of cells.
 """
@@ -26,7 +26,7 @@ _CERTAIN = 8.0  # as a logit
 
 @dataclass(frozen=True)
 class FirstLook:
-    """The first frame, keyed without hints."""
+    """A frame, keyed by itself and without hints."""
 
     picture: Floats  # (h, w, 3), in levels
     alpha: Floats
@@ -46,13 +46,20 @@ class FirstLook:
 
 
 @dataclass(frozen=True)
-class Constraints:
-    picture: Tensor  # (1, 3, h, w): the frame that the hints are about
+class Correction:
+    """The hints on one frame."""
+
+    number: int
+    picture: Tensor  # (1, 3, h, w): that frame
     verdict: Tensor  # (1, 1, h, w): 1 on the person, -1 off them, and 0 where the hints change nothing
+    pins: Tensor  # likewise, round the points of a later frame where they change nothing
+    parts: Tensor  # (2, P, h, w): each patch that a later frame adds to the person, and the person round it
     cut: float  # the share of the picture that they take out of the person
 
     @classmethod
-    def read(cls, hints: Hints, look: FirstLook, grid: Grid, size: Sequence[int], device: torch.device) -> Self | None:
+    def read(
+        cls, number: int, hints: Hints, look: FirstLook, grid: Grid, size: Sequence[int], device: torch.device
+    ) -> Self | None:
         """None if they change nothing. `size` is the frame's height and width."""
         on_person, on_backdrop = (_cells_at(points, grid, size) for points in (hints.person, hints.backdrop))
         rim = surround(*look.kept.shape) > 0
@@ -76,28 +83,71 @@ class Constraints:
             added |= _large(core & (look.alpha < limit.HINT_OPAQUE)) & ~on_backdrop
             removed |= _crept(look.picture, look.kept & ~grown(inside, slack), core | look.surely_person, 2 * slack)
         removed &= ~added & ~on_person
-        if not (added.any() or removed.any()):
+        if not (number or added.any() or removed.any()):
             return None
         added, removed = added | _slivers(~look.kept, added), removed | _slivers(look.kept, removed)
-        planes = np.stack([*look.picture.transpose(2, 0, 1), added.astype(np.float32) - removed])
-        picture, verdict = upload(planes[None], device).split([3, 1], 1)
-        return cls(picture, verdict, _cut(look, removed))
+        # Among its neighbours, a later frame may have a fault that it does not have by itself.
+        sides = (on_person, inner & ~removed), (on_backdrop, ~grown(look.kept | added, limit.PRIOR_SLACK + 1))
+        held, cleared = (grown(points & side, limit.HINT_PIN) & side & bool(number) for points, side in sides)
+        verdicts = added.astype(np.float32) - removed, held.astype(np.float32) - cleared
+        planes = upload(np.stack([*look.picture.transpose(2, 0, 1), *verdicts])[None], device)
+        picture, verdict, pins = planes.split([3, 1, 1], 1)
+        parts = upload(_ringed(added & bool(number), look.kept), device)
+        return cls(number, picture, verdict, pins, parts, _cut(look, removed))
 
-    def applied(self, logits: Tensor, small: Tensor) -> Tensor:
-        """The person's `logits` (N, 1, ...), overruled where the thumbnails `small` still look as they did."""
-        verdict = F.interpolate(self._standing(small), logits.shape[2:])
-        return torch.where(verdict == 0, logits, _CERTAIN * verdict)
-
-    def settled(self, risk: Tensor, small: Tensor) -> Tensor:
-        """The logits of being wrong, where the user has not said what is right."""
-        return risk.masked_fill(self._standing(small) != 0, -_CERTAIN)
-
-    def _standing(self, small: Tensor) -> Tensor:
-        pictures = halved(small[:, :3])
+    def standing(self, pictures: Tensor, apart: Tensor) -> Tensor:
+        """The verdict where `pictures`, which are `apart` (N, 1, 1, 1) frames from this one, look as it does."""
         gain = ((pictures + 4) / (self.picture + 4)).flatten(2).quantile(0.5, dim=2)[..., None, None]
         expected = gain * self.picture
         same = ((pictures - expected).abs() < limit.SAME_NOISE + limit.SAME_DRIFT * expected).all(1, keepdim=True)
-        return self.verdict * same
+        verdict = torch.where(self.verdict == 0, self.pins * (apart <= limit.HINT_PIN_FRAMES), self.verdict) * same
+        # A hole has the backdrop's colour, so it looks the same once the person has left. What was round it does not.
+        for patch, ring in self.parts.unbind(1):
+            verdict = verdict * (1 - patch * (2 * (ring * same).sum((1, 2, 3), keepdim=True) < ring.sum()))
+        return verdict
+
+
+@dataclass(frozen=True)
+class Constraints:
+    corrections: Sequence[Correction]
+
+    @property
+    def cut(self) -> float:
+        return max(correction.cut for correction in self.corrections)
+
+    def applied(self, logits: Tensor, small: Tensor, numbers: Sequence[int]) -> Tensor:
+        """The person's `logits` (N, 1, ...), overruled where the thumbnails `small` still look as they did."""
+        return _certain(logits, self._standing(small, numbers))
+
+    def overruled(self, logits: Tensor, risk: Tensor, small: Tensor, numbers: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Also the logits of being wrong, which are left only where the user has not said what is right."""
+        verdict = self._standing(small, numbers)
+        return _certain(logits, verdict), risk.masked_fill(verdict != 0, -_CERTAIN)
+
+    def _standing(self, small: Tensor, numbers: Sequence[int]) -> Tensor:
+        """Where two frames' hints disagree, the nearer in time wins."""
+        pictures = halved(small[:, :3])
+        verdict, nearest = torch.zeros_like(pictures[:, :1]), torch.full_like(pictures[:, :1], torch.inf)
+        times = upload(np.array(numbers, np.float32), small.device)[:, None, None, None]
+        for correction in self.corrections:
+            apart = (times - correction.number).abs()
+            own = correction.standing(pictures, apart)
+            wins = (own != 0) & (apart < nearest)
+            verdict, nearest = torch.where(wins, own, verdict), torch.where(wins, apart, nearest)
+        return verdict
+
+
+def _certain(logits: Tensor, verdict: Tensor) -> Tensor:
+    verdict = F.interpolate(verdict, logits.shape[2:])
+    return torch.where(verdict == 0, logits, _CERTAIN * verdict)
+
+
+def _ringed(patches: Mask, person: Mask) -> Floats:
+    count, parts = parts_of(patches)
+    found = np.zeros((2, count - 1, *patches.shape), np.float32)
+    for index in range(1, count):
+        found[:, index - 1] = parts == index, grown(parts == index, 2) & person & ~patches
+    return found
 
 
 def thumbnail_of(picture: Tensor | None, grid: Grid, size: Sequence[int]) -> Tensor | None:

@@ -1,5 +1,6 @@
 """One clip's way through the keyer: thumbnails, shots, keyframes, coarse alpha, pixels, confidence."""
 
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from dxm2vts.errors import InputError
 from dxm2vts.masks.backdrop import Backdrop
 from dxm2vts.masks.matte import Matte
 from dxm2vts.ops.framewise import upload
+from dxm2vts.ops.grid import Grid
 from dxm2vts.ops.planar import empty, planar
 from dxm2vts.ops.steady import steady
 from dxm2vts.ops.thumbnails import thumbnails
@@ -22,7 +24,7 @@ from dxm2vts.segmentation.plate import thresholds as limit
 from dxm2vts.segmentation.plate.clean_plate import stored
 from dxm2vts.segmentation.plate.coarse import Coarse, coarse
 from dxm2vts.segmentation.plate.colour_prior import colour_prior
-from dxm2vts.segmentation.plate.constraints import Constraints, FirstLook, thumbnail_of
+from dxm2vts.segmentation.plate.constraints import Constraints, Correction, FirstLook, thumbnail_of
 from dxm2vts.segmentation.plate.keyframes import more_keyframes
 from dxm2vts.segmentation.plate.prior import person_prior
 from dxm2vts.segmentation.plate.refining import maps_of, refine
@@ -41,17 +43,35 @@ class Stretch(NamedTuple):
     gain: Tensor  # (N, 3)
 
 
+@dataclass
+class Memory:
+    """What hints do not change, by frame and grid. Keyers of one clip may share it, and then skip the prior."""
+
+    priors: dict[tuple[int, Grid], Tensor] = field(default_factory=dict)
+    looks: dict[tuple[int, Grid, bool], FirstLook] = field(default_factory=dict)  # with a photo, and without
+
+
 class Keyer:
     """Keys one clip in order, a window at a time."""
 
-    def __init__(self, opening: Tensor, hints: Hints, knows_people: bool) -> None:
-        """`opening` is the first window. Without `knows_people`, a guess from colour stands in for the prior."""
+    def __init__(
+        self, opening: Tensor, hints: Hints, knows_people: bool, start: int = 0, memory: Memory | None = None
+    ) -> None:
+        """`opening` is the first window. Without `knows_people`, a guess from colour stands in for the prior.
+
+        To `start` at a later frame, `hints.shown` must hold frame 0 too.
+        """
         self._grid, self._knows_people = picture_grid(opening), knows_people
         self._batch = max(1, _BATCH_CELLS // (self._grid.shape[0] * self._grid.shape[1]))
-        self._done = 0
+        self._done, self._memory, self._hinted = start, memory or Memory(), list(hints.frames)
         self._constraints: Constraints | None = None
         with plainly(opening.device):
             self._begin(planar(opening[:1]), hints)
+
+    @property
+    def cut(self) -> float:
+        """The share of the picture that hints take out of the person."""
+        return self._constraints.cut if self._constraints else 0
 
     def key(self, frames: Tensor) -> Matte:
         with plainly(frames.device):
@@ -74,19 +94,42 @@ class Keyer:
             return confidence.verdicts(trusts, frames.device)
 
     def _begin(self, first: Tensor, hints: Hints) -> None:
-        """Open the first shot. Hints are read against what the keyer makes of that frame without them."""
-        small, size = thumbnails(first, self._grid), first.shape[2:]
+        """Open the first shot. Hints are read against what the keyer makes of their frames without them."""
+        size, start = first.shape[2:], self._done
         photo = thumbnail_of(hints.picture("empty"), self._grid, size)
         self._photo = None if photo is None else upload(photo, first.device)
-        prior = self._ask(first, small)
-        self._shot = Shot(0, small, prior, self._knows_people, self._photo)
-        if photo is not None and not self._shot.photographed:
+        hinted = {0: hints} if hints.person or hints.backdrop or hints.colours or hints.mask is not None else {}
+        corrections = []
+        for number, given in {**hinted, **hints.frames}.items():
+            frame = first if number == start else planar(hints.shown[number][None].to(first.device))
+            corrections.append(
+                Correction.read(number, given, self._look(number, frame), self._grid, size, first.device)
+            )
+        if standing := [correction for correction in corrections if correction]:
+            self._constraints = Constraints(standing)
+        small = thumbnails(first, self._grid)
+        self._shot = self._opened(
+            start, small, self._constrained(self._remembered(start, first, small), small, [start])
+        )
+
+    def _opened(self, number: int, small: Tensor, prior: Tensor) -> Shot:
+        shot = Shot(number, small, prior, self._knows_people, self._photo)
+        if number == 0 and self._photo is not None and not shot.photographed:
             raise InputError("hints: the photo of the empty backdrop does not match the first frame")
-        if hints.person or hints.backdrop or hints.colours or hints.mask is not None:
-            unhinted = coarse(self._shot, [0], small, self._shot.exposures(small), None).alpha
-            look = FirstLook.of(small, unhinted, prior if self._knows_people else None)
-            self._constraints = Constraints.read(hints, look, self._grid, size, first.device)
-            self._shot = Shot(0, small, self._constrained(prior, small), self._knows_people, self._photo)
+        return shot
+
+    def _look(self, number: int, frame: Tensor) -> FirstLook:
+        if (key := (number, self._grid, self._photo is None)) not in self._memory.looks:
+            small = thumbnails(frame, self._grid)
+            shot = self._opened(number, small, prior := self._remembered(number, frame, small))
+            unhinted = coarse(shot, [number], small, shot.exposures(small), None).alpha
+            self._memory.looks[key] = FirstLook.of(small, unhinted, prior if self._knows_people else None)
+        return self._memory.looks[key]
+
+    def _remembered(self, number: int, frame: Tensor, small: Tensor) -> Tensor:
+        if (key := (number, self._grid)) not in self._memory.priors:
+            self._memory.priors[key] = self._prior(frame, small)
+        return self._memory.priors[key]
 
     def _keyed(self, frames: Tensor) -> tuple[Tensor, list[Stretch]]:
         alpha = empty((len(frames), *frames.shape[2:]), frames)
@@ -96,14 +139,19 @@ class Keyer:
         while start < len(frames):
             if not len(gain := self._shot.exposures(small[start:])):
                 first = slice(start, start + 1)
-                prior = self._ask(frames[first], small[first])
+                prior = self._ask(frames[first], small[first], [self._done])
                 self._shot = Shot(self._done, small[first], prior, self._knows_people, self._photo)
                 gain = self._shot.exposures(small[start:])
             shot, some = self._shot, slice(start, start := start + len(gain))
             shot.forget_before(self._done)
+            for number in self._hinted:  # As keyframes, they come out much as they did by themselves.
+                if shot.keyframes[-1].number < number and 0 <= (place := number - self._done) < len(gain):
+                    pixels, cells, gains = _picked([place], frames[some], small[some], gain)
+                    prior = self._constrained(self._remembered(number, pixels, cells), cells, [number])
+                    shot.add([number], shot.features(cells, gains), prior)
             while (measures := self._attempt(frames[some], small[some], gain, alpha[some])) is None:
                 pass
-            trust = confidence.trust_in(measures, shot, self._constraints.cut if self._constraints else 0)
+            trust = confidence.trust_in(measures, shot, self.cut)
             stretches.append(Stretch(trust, stored(shot.half_plate, shot.axes, self._grid, frames.shape[2:]), gain))
             self._done += len(gain)
         return alpha, stretches
@@ -123,7 +171,7 @@ class Keyer:
             if self._knows_people and (more := more_keyframes(asked, measures)):
                 pixels, cells, gains = _picked(more, frames, small, gain)
                 numbers = [self._done + number for number in more]
-                self._shot.add(numbers, self._shot.features(cells, gains), self._ask(pixels, cells))
+                self._shot.add(numbers, self._shot.features(cells, gains), self._ask(pixels, cells, numbers))
                 return None
             self._refine(chosen, batches, frames, gain, alpha)
             untried = [(a, b) for a, b in pairwise(sorted(rows)) if b > a + 1 and (a, b) not in calm]
@@ -158,14 +206,17 @@ class Keyer:
 
         in_batches(batch, len(chosen), self._batch, frames)
 
-    def _ask(self, frames: Tensor, small: Tensor) -> Tensor:
-        return self._constrained(person_prior(frames, self._grid) if self._knows_people else colour_prior(small), small)
+    def _prior(self, frames: Tensor, small: Tensor) -> Tensor:
+        return person_prior(frames, self._grid) if self._knows_people else colour_prior(small)
 
-    def _constrained(self, prior: Tensor, small: Tensor) -> Tensor:
+    def _ask(self, frames: Tensor, small: Tensor, numbers: list[int]) -> Tensor:
+        return self._constrained(self._prior(frames, small), small, numbers)
+
+    def _constrained(self, prior: Tensor, small: Tensor, numbers: list[int]) -> Tensor:
         if self._constraints is None:
             return prior
         person, face = prior.split(1, 1)
-        hinted = self._constraints.applied(person, small)
+        hinted = self._constraints.applied(person, small, numbers)
         # Where it already agrees, a step in its logits would only pass for an edge.
         return torch.cat([torch.where(hinted * person > 0, person, hinted), face], 1)
 

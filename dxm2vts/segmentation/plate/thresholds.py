@@ -69,4 +69,5 @@ HINT_OPAQUE = 0.97  # alpha above which the inside of the person needs no mendin
 HINT_MASK_SLACK = 0.05  # of the picture's side
 HINT_PIECE = 0.005  # the least area that a rough mask gives back to the person
 HINT_ENCLOSED = 0.7  # the share of a removed piece's border at which the person surrounds it
+HINT_PIN, HINT_PIN_FRAMES = 3, 8  # pairs and frames round a later point, which stay as that frame alone has them
 HINT_CUT = (0, 0.0005, 0.005)  # area taken out of the person
