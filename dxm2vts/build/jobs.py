@@ -7,6 +7,7 @@ from dxm2vts.build import names
 from dxm2vts.build.ledger import Entry, Made
 from dxm2vts.build.scenery import Scenery
 from dxm2vts.build.settings import Settings
+from dxm2vts.corpus.decisions import Decision
 from dxm2vts.corpus.manifest import MASKS, Row
 from dxm2vts.corpus.sources import Source
 from dxm2vts.corpus.stamps import Stamp, digest
@@ -38,6 +39,10 @@ class Job:
     kept: list[Made] = field(default_factory=list)
     known: dict[str, Stamp] = field(default_factory=dict)  # the inputs that have not changed
     own_mask: str | None = None  # the path of an earlier run's mask, if that still holds
+    decision: Decision | None = None  # of a review
+
+    def accepts(self, row: Row) -> bool:
+        return self.decision is not None and self.decision.accepts(row)
 
     @property
     def mask(self) -> str:

@@ -34,6 +34,7 @@ class Made:
     choices: str = ""  # a digest of the names that its background and sound were drawn from
     scenery: dict[str, Stamp] = field(default_factory=dict)  # the files that it drew
     forced: bool = False  # made in spite of low confidence
+    accepted: bool = False  # and accepted in a review
 
 
 @dataclass

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dxm2vts.build.decided import rows_to_pack
 from dxm2vts.build.scenery import KINDS
 from dxm2vts.build.settings import Settings
 from dxm2vts.corpus import manifest
@@ -29,6 +30,7 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
     folder, target = Path(folder), Path(target)
     description = manifest.read_description(folder)
     rows, settings = manifest.read_rows(folder), Settings.from_table(description.get("settings"))
+    rows = rows_to_pack(folder, rows)
     if pending := sum(row.status == "pending" for row in rows):
         raise InputError(f"{folder}: {pending} outputs are still pending; finish the build first")
     if not (outputs := sum(row.status == "done" for row in rows)):

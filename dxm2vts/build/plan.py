@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from dxm2vts.build import names
+from dxm2vts.build import decided, names
 from dxm2vts.build.jobs import Job, Setup
 from dxm2vts.build.ledger import Entry, Ledger, Made, in_the_way
 from dxm2vts.build.shards import members
@@ -22,10 +22,14 @@ class Plan:
 
 def make_plan(corpus: Corpus, setup: Setup, ledger: Ledger, replay: Replay | None = None) -> Plan:
     plan, planner, settings = Plan(), _Planner(setup, ledger), setup.settings
+    decisions = decided.decisions_of(corpus, ledger)
     for job in _named_jobs(corpus, setup, ledger, replay or {}):
+        job.decision = decisions.by_source.get(job.source.name)
         wanted = sorted(job.replay) if replay else range(settings.variants)
         rows = planner.settle(job, list(wanted))
-        if job.variants or (job.own_mask is None and any(row.mask for row in rows)):
+        if decisions.excludes(job.source.name):
+            rows = decided.excluded_rows(job, settings, ledger, list(wanted))
+        elif job.variants or (job.own_mask is None and any(row.mask for row in rows)):
             obstacle = planner.obstacle(job)
             rows += [job.row(settings, v, "failed" if obstacle else "pending", obstacle) for v in job.variants]
             if obstacle is None:
@@ -100,7 +104,7 @@ class _Planner:
         )
 
     def _stands(self, job: Job, made: Made) -> bool:
-        row, force = made.row, self._settings.force
+        row, force = made.row, self._settings.force or job.accepts(made.row)
         if made.key != job.key(self._settings, row.variant):
             return False
         if job.own_mask and row.checksums.get("mask") != self._ledger.checksum(job.mask):

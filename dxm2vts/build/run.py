@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.build import shards
+from dxm2vts.build import decided, shards
 from dxm2vts.build.executors.cluster import run_on_ray
 from dxm2vts.build.executors.local import run_locally, usable_cores
 from dxm2vts.build.jobs import Result, Setup, failed
@@ -110,6 +110,7 @@ def build(
     with locked(order.output) as ledger:
         setup = replace(order.setup, device=device, work=str(ledger.work))
         checks = content_checks()
+        decisions = decided.obey(order.corpus, setup.settings, ledger, order.replay, prune)
         plan = make_plan(order.corpus, setup, ledger, order.replay)
         if setup.settings.method == "auto" and any(job.needs_keying for job in plan.jobs):
             _fetch_model(order.output)
@@ -141,6 +142,7 @@ def build(
             ledger.compact()
     left_out = {(row.source, tail): why for row in rows for tail, why in row.left_out.items()}
     notes = grouped((f"{stem(source)}{tail}", f"left out: {why}") for (source, tail), why in left_out.items())
+    notes += decided.notes_on(decisions, order.corpus, rows)
     return Report(
         rows,
         recorder.built,

@@ -113,7 +113,10 @@ class Worker:
             row.status, row.mask, row.method, row.frames = status, job.mask, outcome.method, outcome.frames
             row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
             row.checksums = {"source": inputs["source"][2], "mask": mask[2]} | row.checksums
-            if status == "done":
+            item.accepted = not outcome.trusted and job.accepts(row)
+            if not (outcome.trusted or self._settings.force or item.accepted):
+                row.status = "doubtful"
+            if row.status == "done":
                 item.forced = not outcome.trusted
                 self._finish(job, row, video, outcome, result, folder)
             result.entry.made.append(item)
@@ -220,7 +223,7 @@ class Worker:
             save_mask=None if mask else folder / job.mask,
             method=settings.method,
             hints=None if mask else hints_of(job.source),
-            force=settings.force,
+            force=settings.force or job.decision is not None,  # Only its checksum tells if this is the accepted matte.
             device=self._device,
             # x264's result depends on its threads, so their number must follow from the clip alone.
             encoding=settings.encoding(threads=4 if long and pixels <= LARGE_PIXELS else 1),

@@ -15,7 +15,7 @@ VERSION = 1
 MASKS = "masks"
 HINTS = "hints"
 PLACES = "places.json"
-STATUSES = ("done", "doubtful", "failed", "pending")
+STATUSES = ("done", "doubtful", "failed", "pending", "excluded")
 MAX_ROW_BYTES = 1 << 20
 
 

@@ -91,10 +91,10 @@ def build(
     counts = Counter(row.status for row in report.rows)
     _print_problems(report.problems, report.notes)
     parts = [f"{report.built} built", f"{counts['done'] - report.built} already there"]
-    parts += [f"{counts[status]} {status}" for status in ("doubtful", "failed") if counts[status]]
+    parts += [f"{counts[status]} {status}" for status in ("doubtful", "failed", "excluded") if counts[status]]
     typer.echo(f"{output}: {len(report.rows)} outputs: {', '.join(parts)}")
     if report.problems:
-        typer.echo(f"To see them and give hints: dxm2vts review {output}", err=True)
+        typer.echo(f"To see them, decide and give hints: dxm2vts review {output} --serve", err=True)
         raise typer.Exit(options.SOME_SKIPPED)
 
 
