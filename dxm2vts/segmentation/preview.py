@@ -11,7 +11,6 @@ from dxm2vts.masks.matte import Matte
 from dxm2vts.models import checkpoint
 from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.hints import Hints
-from dxm2vts.segmentation.plate import thresholds as limit
 from dxm2vts.segmentation.plate.keyer import Keyer, Memory
 
 
@@ -23,7 +22,7 @@ class Preview:
         self._read, self._method, self._memory = lru_cache(32)(read), method, Memory()
 
     def key(self, number: int, hints: Hints) -> tuple[Matte, bool]:
-        """Also whether a hint, on any frame, cuts into the person."""
+        """Also whether a hint, on any frame, seems to cut into the person."""
         frame = self._read(number)[None]
         hints = hints.on(lambda numbers: torch.stack([*map(self._read, numbers)]))
         knows_people = self._method == "auto" and checkpoint.available()
@@ -34,4 +33,4 @@ class Preview:
         else:  # The paper's methods settle everything on the first frame.
             keyed = segment_chunks([self._read(0), frame], self._method, hints)
             matte = Matte.concat(part for _, part in keyed)[1]
-        return matte, keyer.cut > limit.HINT_CUT[1]
+        return matte, keyer.may_cut

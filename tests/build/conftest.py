@@ -4,6 +4,7 @@ import pytest
 
 from dxm2vts.demo.files import write_scene, write_studio_clip
 from tests.build.helpers import CLIPS, FRAMES, SIZE, Lab
+from tests.build.reviewing import browser, reviewed, studio, tab  # noqa: F401 (fixtures)
 
 
 @pytest.fixture(scope="session")

@@ -1,42 +1,18 @@
 import json
-import shutil
-import tomllib
 
 import pytest
 import torch
 from typer.testing import CliRunner
 
-from dxm2vts import Hints, InputError, compose, media, segment
+from dxm2vts import InputError, media, segment
 from dxm2vts.build.review import pictures, review
 from dxm2vts.build.run import build, order
 from dxm2vts.cli import app
 from dxm2vts.corpus import manifest
 from dxm2vts.demo.files import write_scene, write_studio_clip
-from dxm2vts.masks.doubt import WORDS, Doubt
+from tests.build.reviewing import MARKUP
 
 SIZE = (144, 180)
-MARKUP = """<img src=x onerror="window.ran=1"> & '{{7}}' é名"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
-
-
-@pytest.fixture
-def tab(browser):
-    page = browser.new_context(offline=True, viewport={"width": 1400, "height": 900}).new_page()
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("requestfailed", lambda request: "ABORTED" in request.failure or faults.append(request.url))
-    yield page
-    page.context.close()
-    assert not faults
 
 
 @pytest.fixture
@@ -52,7 +28,11 @@ def corpus(tmp_path):
 
 
 def run_build(corpus, **settings):
-    build(order(corpus, corpus.parent / "out", corpus.parent / "scenes", **settings), workers=0, device="cpu")
+    build(
+        order(corpus, corpus.parent / "out", corpus.parent / "scenes", method="plate", **settings),
+        workers=0,
+        device="cpu",
+    )
     return corpus.parent / "out"
 
 
@@ -65,20 +45,18 @@ def picture(page, card, name):
     return media.read_image(page.parent / ".review" / f"{card['key']}-{name}.jpg").float()
 
 
-def click(tab, x, y, **options):
-    box = tab.locator("#frame img").bounding_box()
-    tab.mouse.click(
-        box["x"] + (x + 0.5) / SIZE[1] * box["width"], box["y"] + (y + 0.5) / SIZE[0] * box["height"], **options
-    )
-
-
 def test_doubtful_clips_come_first_and_names_stay_text(tab, corpus):
     page, counts = review(run_build(corpus, variants=2))
     assert counts == {"doubtful": 1, "failed": 1, "trusted": 1}
     tab.goto(page.as_uri())
     assert tab.locator("article h2").all_text_contents() == ["bob/nobody.mp4", f"bob/{MARKUP}.mp4", "ann/good.mp4"]
-    assert WORDS[Doubt.NOBODY] in tab.locator(".doubtful .reason").text_content()
+    assert manifest.read_rows(page.parent)[-1].reason in tab.locator(".doubtful .reason").text_content()
     assert tab.locator(".trusted figcaption").all_text_contents() == ["source, frame 0", "matte", "result"]
+    assert tab.locator(".standing").all_text_contents() == [
+        "Not in the dataset: doubtful, and not decided",
+        "Not in the dataset: it failed",
+        "In the dataset",
+    ]
     tab.wait_for_function("[...document.querySelectorAll('article img')].every(i => i.naturalWidth == 180)")
     assert tab.evaluate("window.ran") is None
     tab.fill("#filter", "ONERROR é名")
@@ -86,32 +64,6 @@ def test_doubtful_clips_come_first_and_names_stay_text(tab, corpus):
     tab.fill("#filter", "")
     tab.select_option("#status", "trusted")
     assert tab.locator("article h2").all_text_contents() == ["ann/good.mp4"]
-
-
-def test_clicks_become_hints_that_the_next_build_uses(tab, corpus, monkeypatch):
-    (corpus / "ann" / "good.hints.toml").write_text("colours = [[48, 76, 178]]\nperson = [[90, 130]]")
-    out = run_build(corpus)
-
-    tab.goto(review(out)[0].as_uri())
-    tab.fill("#filter", "good")
-    tab.click("article button")
-    tab.wait_for_function("document.querySelector('#frame img').style.getPropertyValue('--shape')")
-    click(tab, 88, 60)
-    click(tab, 157, 40, button="right")
-    click(tab, 100, 100)
-    tab.click("#undo")
-    with tab.expect_download() as waiting:
-        tab.click("#download")
-    saved = out / "hints" / waiting.value.suggested_filename
-    assert [tab.text_content("#folder"), tab.text_content("#file")] == [str(saved.parent), saved.name]
-    waiting.value.save_as(saved)
-    expected = {"person": [[90, 130], [88, 60]], "backdrop": [[157, 40]], "colours": [[48, 76, 178]]}
-    assert tomllib.loads(saved.read_text()) == expected
-
-    given, key = [], compose.segment_chunks
-    monkeypatch.setattr(compose, "segment_chunks", lambda *arguments: given.append(arguments[2]) or key(*arguments))
-    run_build(corpus)
-    assert given == [Hints(**expected)]
 
 
 def test_ten_thousand_clips_make_a_small_page(tab, tmp_path):
@@ -140,7 +92,7 @@ def test_the_result_is_shown_in_every_format(corpus, settings):
 
 def test_a_mask_folder_shows_the_worst_frame_and_a_wrong_pairing(corpus, tmp_path, monkeypatch):
     clip, masks = corpus / "ann" / "good.mp4", tmp_path / "masks"
-    matte = segment(media.read_video(clip))
+    matte = segment(media.read_video(clip), "plate")
     matte.frame_confidence[2] = 0.2
     matte.save(masks / "ann" / "good.dxm")
     matte.save(masks / "bob" / "nobody.mp4.dxm")
@@ -149,12 +101,11 @@ def test_a_mask_folder_shows_the_worst_frame_and_a_wrong_pairing(corpus, tmp_pat
     assert result.output.endswith("2 doubtful, 1 failed\n")
     found = cards(masks / "review.html")
     assert (found["ann/good.dxm"]["frame"], found["ann/good.dxm"]["cutout"]) == (2, True)
-    assert found["ann/good.dxm"]["saveAs"] == [str(clip.parent), "good.mp4.hints.toml"]
-    assert found["bob/nobody.mp4.dxm"]["notes"] == ["The mask was made from a different video"]
+    assert found["bob/nobody.mp4.dxm"]["notes"][0].endswith("was made from a different video")
     assert "damaged" in found["cut.dxm"]["reason"]
 
     drawn, draw = [], pictures._draw
-    monkeypatch.setattr(pictures, "_draw", lambda clip: drawn.append(clip.name) or draw(clip))
+    monkeypatch.setattr(pictures, "_draw", lambda clip, place: drawn.append(clip.name) or draw(clip, place))
     (masks / "cut.dxm").unlink()
     matte[:1].save(masks / "ann" / "good.dxm")
     review(masks, corpus)

@@ -7,6 +7,9 @@ import torch
 import dxm2vts
 from dxm2vts import Hints, InputError
 from dxm2vts.demo import film
+from dxm2vts.segmentation import segment_chunks
+from dxm2vts.segmentation.plate import keyer
+from dxm2vts.segmentation.preview import Preview
 from tests.segmentation.sets import BLUE, assert_clean, filmed, lit, oval, over, sitter
 
 POSTER = (230, 200, 40)
@@ -60,6 +63,44 @@ def test_a_hint_that_cuts_into_the_face_is_obeyed_and_doubted(method, backend):
     assert "a hint cuts into the person" in matte.reason
 
 
+def test_a_point_on_a_later_frame_holds_before_it_too(backend):
+    clip, hints = filmed(with_poster()[1]).to(backend), Hints(frames={2: Hints(person=[(230, 60)])})
+    matte = dxm2vts.segment(clip, "plate", hints)
+    assert (matte.alpha[:, 50:70, 220:240] == 255).all()
+    streamed = segment_chunks(clip.split(1), "plate", hints.on(lambda numbers: clip[numbers]))
+    assert dxm2vts.Matte.concat(part for _, part in streamed) == matte
+    with pytest.raises(InputError, match=r"hints\.on"):
+        segment_chunks([clip], "plate", hints)
+
+
+def test_a_mended_hole_does_not_stay_where_the_person_has_left(method):
+    away, (near, _) = sitter(lit(BLUE), 230)[0], sitter(lit(BLUE), 90)
+    clip = filmed([away, away, over(near, oval(90, 215, 20, 18), lit(BLUE))])
+    alpha = dxm2vts.segment(clip, method, Hints(frames={2: Hints(person=[(90, 215)])})).alpha
+    assert alpha[:, 215, 90].tolist() == [0, 0, 255]
+
+
+def test_the_papers_method_takes_colours_from_later_frames():
+    clip, point = filmed(with_poster()[1]), Hints(backdrop=[(230, 40), (20, 20)])
+    assert (dxm2vts.segment(clip, "paper", Hints(frames={2: point})).alpha[:, 30:50, 220:240] == 0).all()
+
+
+def test_a_preview_asks_the_prior_once_and_is_the_frames_own_matte(monkeypatch):
+    clip, asked, prior = filmed(with_poster()[1]), [], keyer.colour_prior
+    hints = Hints(person=[(230, 60)])
+    expected = dxm2vts.segment(clip[0], "plate", hints).alpha
+    monkeypatch.setattr(keyer, "colour_prior", lambda small: asked.append(1) or prior(small))
+    preview = Preview(lambda number: clip[number], "plate")
+    preview.key(0, Hints())
+    assert torch.equal(preview.key(0, hints)[0].alpha, expected) and len(asked) == 1
+
+
+def test_hints_are_written_as_they_are_read(tmp_path):
+    hints = Hints([(1.5, 2)], [(3, 4)], [(5, 6, 7)], empty=tmp_path / 'é "a".png', frames={84: Hints([(8, 9)])})
+    (tmp_path / "a.toml").write_text(hints.to_toml(tmp_path), "utf-8")
+    assert Hints.load(tmp_path / "a.toml") == hints
+
+
 def test_a_rough_mask_may_pick_one_of_two_people(method):
     left, right = (film(seed, 1, (240, 200)) for seed in (1, 2))
     clip, truth = torch.cat([left.frames, right.frames], 3), torch.cat([left.alpha, 0 * right.alpha], 2)
@@ -84,6 +125,8 @@ def test_a_photo_of_the_empty_room_keys_a_room(method):
     [
         ({"person": [(400, 10)]}, "outside the 320x240 frame"),
         ({"person": [(1, 2, 3)]}, r"\[x, y\]"),
+        ({"frames": {3: Hints(person=[(1, 2)])}}, "no frame 3"),
+        ({"frames": {1: Hints(colours=[(1, 2, 3)])}}, "points, and nothing else"),
         ({"colours": [(1, 2, 300)]}, "0 to 255"),
         ({"mask": torch.zeros(9, 9)}, "marks nobody"),
         ({"empty": torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, 9, 9), np.uint8))}, "does not match"),

@@ -1,87 +1,89 @@
 """What is known of each clip of a build or a mask folder."""
 
-import json
-import os
+import hashlib
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dxm2vts.corpus import manifest, sidecars
-from dxm2vts.corpus.mattes import hints_of
-from dxm2vts.corpus.sources import absolute, corpus_of, find_corpus
+from dxm2vts.corpus.decisions import is_doubted, matte_of
+from dxm2vts.corpus.manifest import Row
+from dxm2vts.corpus.sources import absolute, find_corpus
+from dxm2vts.corpus.stamps import digest, size_and_time
 from dxm2vts.errors import InputError
-from dxm2vts.masks.doubt import TRUSTED
-from dxm2vts.masks.dxm import DxmReader
-from dxm2vts.media import find_media
-from dxm2vts.segmentation.hints import Hints
+from dxm2vts.media import Decoding, find_media
+
+if TYPE_CHECKING:
+    from dxm2vts.masks.dxm import DxmReader
 
 STATUS_ORDER = ("doubtful", "failed", "pending", "trusted")
 
 
 @dataclass
 class Clip:
+    folder: Path
     name: str
     status: str
     confidence: float | None
     reason: str
     source: Path | None
-    mask: Path | None
-    hints: Path | None  # Where the next run looks for them.
-    output: Path | None = None
-    member: str | None = None  # Inside `output`, where that is a shard.
+    mask: str | None  # under `folder`
+    rows: list[Row] = field(default_factory=list)  # the worst first; a folder of masks has none
+    decoding: Decoding | None = None
 
-    def card(self) -> dict[str, Any]:
-        """As the page gets it."""
-        card: dict[str, Any] = {key: getattr(self, key) for key in ("name", "status", "confidence", "reason")}
-        if self.hints is not None:
-            card["saveAs"] = [str(self.hints.parent), self.hints.name]
-        return card
+    @cached_property
+    def id(self) -> str:
+        """Stands for the name in addresses, so that no request holds a path."""
+        return hashlib.sha256(self.name.encode(errors="surrogatepass")).hexdigest()[:16]
 
-    def earlier_hints(self) -> dict[str, Any]:
-        """A new file replaces the clip's hints, so the page starts from them."""
-        hints = None
-        if self.hints is not None and self.source is not None:
-            with suppress(InputError):  # The clip's reason already names a file that cannot be read.
-                hints = (
-                    Hints.load(self.hints)
-                    if os.path.isfile(self.hints)
-                    else hints_of(corpus_of(self.source).sources[0])
-                )
-        if hints is None:
-            return {}
-        others = {"colours": hints.colours} | {
-            key: str(Path(path).absolute()) for key in ("mask", "empty") if (path := getattr(hints, key))
-        }
-        kept = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in others.items() if value]
-        return {"person": hints.person, "backdrop": hints.backdrop, "kept": kept}
+    @property
+    def outputs(self) -> dict[int, Row]:
+        done = (row for row in self.rows if row.status == "done" and row.output)
+        return {row.variant: row for row in sorted(done, key=lambda row: row.variant)}
+
+    @property
+    def is_keyed(self) -> bool:
+        """False in a build that needs no masks."""
+        return bool(self.mask) or any("mask" in row.checksums or not row.checksums for row in self.rows)
+
+    @property
+    def version(self) -> str:
+        """Changes with any of its files."""
+        outputs = [(str(row.output), row.member) for row in self.outputs.values()]
+        paths = [self.source, *(self.folder / name for name in (self.mask, *dict(outputs)) if name)]
+        return digest([self.name, outputs, str(self.decoding), *map(stamp_of, paths)])[:20]
+
+    def open_mask(self) -> "DxmReader | None":
+        """A clip whose mask cannot be read has failed."""
+        from dxm2vts.masks.dxm import DxmReader
+
+        try:
+            return DxmReader(self.folder / self.mask) if self.mask else None
+        except InputError as error:
+            self.status, self.confidence, self.reason, self.mask = "failed", None, str(error), None
+            return None
 
 
-def clips_of_build(folder: Path, sources: Path | None) -> list[Clip]:
-    variants: dict[str, list[manifest.Row]] = defaultdict(list)
+def stamp_of(path: Path | None) -> tuple[str, int, int] | None:
+    with suppress(OSError):
+        return None if path is None else (str(path.absolute()), *size_and_time(str(path)))
+    return None
+
+
+def clips_of_build(folder: Path, sources: Path | None, decoding: Decoding) -> list[Clip]:
+    variants: dict[str, list[Row]] = defaultdict(list)
     for row in manifest.read_rows(folder):
         variants[row.source].append(row)
     place_of = manifest.source_paths(folder) if sources is None else sources.joinpath
-    hints, clips = folder.absolute() / manifest.HINTS, []
+    clips = []
     for name, rows in variants.items():
-        worst = min(rows, key=lambda row: STATUS_ORDER.index(_status(row)))
-        clip = Clip(
-            name,
-            _status(worst),
-            worst.confidence,
-            worst.reason or "",
-            source=place_of(name),
-            mask=folder / worst.mask if worst.mask else None,
-            hints=hints / manifest.hints_name(name),
-        )
-        try:
-            clip.mask and DxmReader(clip.mask)
-        except InputError as error:
-            clip.status, clip.reason, clip.mask = "failed", str(error), None
-        if done := next((row for row in rows if row.status == "done" and row.output), None):
-            clip.output, clip.member = folder / str(done.output), done.member
-        clips.append(clip)
+        rows.sort(key=lambda row: STATUS_ORDER.index(_status(row)))
+        worst, mask = rows[0], next((row.mask for row in rows if row.mask), None)
+        facts = _status(worst), worst.confidence, worst.reason or ""
+        clips.append(Clip(folder, name, *facts, place_of(name), mask, rows, decoding))
     return clips
 
 
@@ -96,19 +98,18 @@ def clips_of_masks(folder: Path, sources: Path | None) -> list[Clip]:
         }
     clips = []
     for mask in find_media(folder, {".dxm"}):
-        name, source = mask.relative_to(folder), owners.get(absolute(mask))
-        hints = source and source.with_name(source.name + sidecars.HINTS)
-        try:
-            reader = DxmReader(mask)
-        except InputError as error:
-            clips.append(Clip(name.as_posix(), "failed", None, str(error), source, None, hints))
-        else:
-            status = "trusted" if reader.trusted else "doubtful"
-            clips.append(Clip(name.as_posix(), status, reader.confidence, reader.reason, source, mask, hints))
+        name = mask.relative_to(folder).as_posix()
+        clips.append(clip := Clip(folder, name, "trusted", None, "", owners.get(absolute(mask)), name))
+        if (reader := clip.open_mask()) is not None:
+            clip.status = "trusted" if reader.trusted else "doubtful"
+            clip.confidence, clip.reason = reader.confidence, reader.reason
     return clips
 
 
-def _status(row: manifest.Row) -> str:
-    if row.status != "done":
+def _status(row: Row) -> str:
+    """Of the matte, whatever was decided about it."""
+    if row.status == "excluded" and not matte_of(row):
+        return "failed" if row.reason else "pending"
+    if row.status not in ("done", "excluded"):
         return row.status
-    return "doubtful" if row.confidence is not None and row.confidence < TRUSTED else "trusted"
+    return "doubtful" if is_doubted(row) else "trusted"

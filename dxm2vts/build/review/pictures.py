@@ -1,35 +1,28 @@
-"""The page's pictures. They are kept, and drawn again only when a clip's files change."""
+"""The cards' pictures. They are kept, and drawn again only when a clip's files change."""
 
-import hashlib
 import json
 import re
-import shutil
-import tarfile
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts import media
 from dxm2vts.backend.cpu import serial
 from dxm2vts.build.review.clips import Clip
-from dxm2vts.errors import InputError
+from dxm2vts.build.review.reels import certainty, cut_out, jpeg, output_of, shrunk_to, source_of
+from dxm2vts.errors import InputError, described
 from dxm2vts.files import atomic
-from dxm2vts.masks.doubt import Doubt
-from dxm2vts.masks.dxm import DxmReader
-from dxm2vts.masks.pairing import as_keyed
-from dxm2vts.ops.blend import blend
+from dxm2vts.masks.pairing import Pairing
 
-_TILE_SIDE, _FIRST_FRAME_SIDE = 320, 800
+STRIP_FRAMES = 16  # as in served.css
+_TILE_SIDE, _STRIP_SIDE, _QUALITY = 320, 240, 75
 _CLEARLY_WORSE = 0.1
-_OURS = re.compile(r"([0-9a-f]{20})(\.json|-(source|matte|result|first)\.jpg)")
+_OURS = re.compile(r"([0-9a-f]{20})(\.json|-(source|matte|result|first|strip)\.jpg)")
 
 
 class Album:
@@ -38,15 +31,13 @@ class Album:
         self._used: set[str] = set()
 
     def pictures_of(self, clip: Clip) -> dict[str, Any]:
-        """What the page needs to show the clip: which pictures there are, under what key, and notes on the rest."""
-        stamps = [clip.member, *map(_stamp, (clip.source, clip.mask, clip.output))]
-        key = hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:20]
-        self._used.add(key)
+        """What the static page needs: which pictures there are, under what key, and notes on the rest."""
+        self._used.add(key := clip.version)
         record = self._folder / f"{key}.json"
         with suppress(OSError, ValueError):
-            return json.loads(record.read_text()) | clip.earlier_hints()
+            return json.loads(record.read_text())
         with serial():
-            pictures, facts = _draw(clip)
+            pictures, facts = _draw(clip, self._folder)
         if not pictures:
             return facts
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +45,18 @@ class Album:
             (self._folder / f"{key}-{name}.jpg").write_bytes(data)
         with atomic(record) as partial:  # Last, so that it vouches for the pictures.
             partial.write_text(json.dumps({"key": key, "pictures": list(pictures), **facts}))
-        return json.loads(record.read_text()) | clip.earlier_hints()
+        return json.loads(record.read_text())
+
+    def strip_of(self, clip: Clip) -> bytes:
+        """Frames side by side, for a moving thumbnail."""
+        path = self._folder / f"{clip.version}-strip.jpg"
+        if path.is_file() and not path.is_symlink():
+            return path.read_bytes()
+        with serial():
+            data = _strip(clip, self._folder)
+        with suppress(InputError, OSError), atomic(path) as partial:  # A build that is read-only can still be watched.
+            partial.write_bytes(data)
+        return data
 
     def sweep(self) -> None:
         """Delete the pictures of files that have changed or gone."""
@@ -63,98 +65,60 @@ class Album:
                 path.unlink()
 
 
-def _draw(clip: Clip) -> tuple[dict[str, bytes], dict[str, Any]]:
-    pictures: dict[str, bytes] = {}
+def _draw(clip: Clip, scratch: Path) -> tuple[dict[str, bytes], dict[str, Any]]:
+    pictures: dict[str, Tensor] = {}
     facts: dict[str, Any] = {"frame": 0, "notes": []}
-    matte, aspect = None, 1.0
+    reader, alpha, aspect = clip.open_mask(), None, 1.0
 
     @contextmanager
     def noting_faults() -> Iterator[None]:
         try:
             yield
-        except (InputError, OSError, tarfile.TarError) as error:
+        except (InputError, OSError) as error:
             if not clip.reason.endswith(str(error).rpartition(": ")[2]):
-                facts["notes"].append(str(error))
+                facts["notes"].append(described(error))
 
-    if clip.mask is not None:
+    if reader is not None:
         with noting_faults():
-            reader = DxmReader(clip.mask)
-            facts["frame"] = _worst_frame(reader)
-            matte = reader.read(facts["frame"], facts["frame"] + 1)
-    if clip.output is not None:
+            sure = certainty(reader)  # The first frame is the cheapest to decode.
+            facts["frame"] = int(sure.argmin()) if sure.min() < sure[0] - _CLEARLY_WORSE else 0
+            alpha = reader.read(facts["frame"], facts["frame"] + 1).alpha
+    number = facts["frame"]
+    for row in list(clip.outputs.values())[:1]:
         with noting_faults():
-            pictures["result"] = _jpeg(*_result(clip.output, clip.member, facts["frame"]), _TILE_SIDE)
-    if clip.source is None:
-        facts["notes"].append("The clip was not found: name its folder with --sources.")
+            video = (reel := output_of(clip, row, scratch)).video
+            pictures["result"] = shrunk_to(
+                _TILE_SIDE, reel.frame(min(number, len(video) - 1)), float(video.info.aspect)
+            )
+    with noting_faults():
+        video = source_of(clip, reader)
+        number, aspect = min(number, len(video) - 1), float(video.info.aspect)
+        frames = video.take([number])
+        pictures["source"] = shrunk_to(_TILE_SIDE, frames[0], aspect)
+        if reader is not None and "result" not in pictures:
+            matte = Pairing(reader, video).of(frames, number)
+            pictures["result"], facts["cutout"] = shrunk_to(_TILE_SIDE, cut_out(frames, matte)[0], aspect), True
+    if alpha is not None:
+        pictures["matte"] = shrunk_to(_TILE_SIDE, alpha, aspect)
+    return {name: jpeg(picture, _QUALITY) for name, picture in pictures.items()}, facts
+
+
+def _strip(clip: Clip, scratch: Path) -> bytes:
+    """The cut-out; or else the first output, or the source."""
+    reader, pairing, reel = clip.open_mask(), None, None
+    if clip.outputs and (reader is None or clip.source is None or not clip.source.exists()):
+        video = (reel := output_of(clip, next(iter(clip.outputs.values())), scratch)).video
     else:
-        with noting_faults():
-            video = media.Video(clip.source, threads=1)
-            first, aspect = _frame(video, 0), float(video.info.aspect)
-            pictures["first"], facts["size"] = _jpeg(first, aspect, _FIRST_FRAME_SIDE), first.shape[:0:-1]
-            frame = _frame(video, facts["frame"]) if facts["frame"] else first
-            pictures["source"] = _jpeg(frame, aspect, _TILE_SIDE)
-            if matte is not None and "result" not in pictures:
-                frames = _frame(as_keyed(clip.source, reader), facts["frame"])[None]
-                matte.check(frames, "The mask")
-                over_board = blend(frames, matte.alpha, matte.backdrop, _checkerboard(*frame.shape[1:]))
-                pictures["result"], facts["cutout"] = _jpeg(over_board[0], aspect, _TILE_SIDE), True
-    if matte is not None:
-        pictures["matte"] = _jpeg(matte.alpha, aspect, _TILE_SIDE)
-    return pictures, facts
-
-
-def _worst_frame(reader: DxmReader) -> int:
-    """The first frame, which is the cheapest to decode, unless another is clearly less certain."""
-    confidence = reader.frame_confidence + 2 * (reader.frame_doubt == Doubt.NOBODY)
-    return int(confidence.argmin()) if confidence.min() < confidence[0] - _CLEARLY_WORSE else 0
-
-
-def _frame(video: media.Video, number: int) -> Tensor:
-    for chunk in video.chunks(number, number + 1, length=1):
-        return chunk.frames[0]
-    raise InputError(f"{video.info.path}: has no frame {number}")
-
-
-def _result(output: Path, member: str | None, number: int) -> tuple[Tensor, float]:
-    if member is not None:
-        with tempfile.TemporaryDirectory() as folder, tarfile.open(output, "r:") as shard:
-            entry = _members(output, _stamp(output)).get(member)
-            if entry is None or (content := shard.extractfile(entry)) is None:
-                raise InputError(f"{output}: does not hold {member}")
-            copy = Path(folder, "result").with_suffix(Path(member).suffix)
-            with copy.open("wb") as file:
-                shutil.copyfileobj(content, file)
-            return _result(copy, None, number)
-    if output.is_dir():
-        output, number = next(output.glob(f"{number:06}.*"), output / f"{number:06}.png"), 0
-    video = media.Video(output, threads=1)
-    return _frame(video, number), float(video.info.aspect)
-
-
-@lru_cache(maxsize=256)
-def _members(shard: Path, stamp: object) -> dict[str, tarfile.TarInfo]:
-    with tarfile.open(shard, "r:") as tar:
-        return {entry.name: entry for entry in tar if entry.isfile()}
-
-
-@lru_cache(maxsize=2)
-def _checkerboard(height: int, width: int) -> Tensor:
-    """Light and dark squares, so that a fringe of either kind shows."""
-    side = max(height // 8, 1)
-    is_light = (torch.arange(height)[:, None] // side + torch.arange(width) // side) % 2
-    return (70 + 150 * is_light).byte().repeat(1, 3, 1, 1)
-
-
-def _jpeg(picture: Tensor, aspect: float, side: int) -> bytes:
-    extent = np.array([picture.shape[2] * aspect, picture.shape[1]])
-    size = np.maximum(np.rint(extent * min(side / extent.max(), 1)), 1).astype(int).tolist()
-    planes = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in picture.numpy()[::-1]]
-    return cv2.imencode(".jpg", cv2.merge(planes), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-
-
-def _stamp(path: Path | None) -> tuple[str, int, int] | None:
-    with suppress(OSError):
-        if path is not None:
-            status = path.stat()
-            return str(path.absolute()), status.st_size, status.st_mtime_ns
-    return None
+        video = source_of(clip, reader)
+    sure = np.ones(len(video))
+    if reader is not None and reel is None:
+        pairing = Pairing(reader, video)
+        sure = certainty(reader) if pairing.numbers is None else certainty(reader)[pairing.numbers.numpy()]
+    # The least certain frame of each stretch, so that a short fault is not stepped over.
+    edges = np.arange(STRIP_FRAMES + 1) * len(video) // STRIP_FRAMES
+    numbers = [int(a + sure[a : max(b, a + 1)].argmin()) for a, b in pairwise(edges)]
+    tiles = []
+    for number, frames in zip(numbers, video.take(numbers).split(1), strict=True):
+        picture = frames if pairing is None else cut_out(frames, pairing.of(frames, number))
+        tiles.append(shrunk_to(_STRIP_SIDE, picture[0], float(video.info.aspect)))
+    return jpeg(torch.cat(tiles, 2), _QUALITY)

@@ -55,6 +55,7 @@ class Correction:
     pins: Tensor  # likewise, round the points of a later frame where they change nothing
     parts: Tensor  # (2, P, h, w): each patch that a later frame adds to the person, and the person round it
     cut: float  # the share of the picture that they take out of the person
+    is_suspect: bool  # enough to ask the user, if not to doubt the matte
 
     @classmethod
     def read(
@@ -93,7 +94,8 @@ class Correction:
         planes = upload(np.stack([*look.picture.transpose(2, 0, 1), *verdicts])[None], device)
         picture, verdict, pins = planes.split([3, 1, 1], 1)
         parts = upload(_ringed(added & bool(number), look.kept), device)
-        return cls(number, picture, verdict, pins, parts, _cut(look, removed))
+        cut, suspect = _cut(look, removed), _may_cut(look, removed, on_backdrop)
+        return cls(number, picture, verdict, pins, parts, cut, cut > limit.HINT_CUT[1] or suspect)
 
     def standing(self, pictures: Tensor, apart: Tensor) -> Tensor:
         """The verdict where `pictures`, which are `apart` (N, 1, 1, 1) frames from this one, look as it does."""
@@ -212,6 +214,13 @@ def _slivers(side: Mask, patches: Mask) -> Mask:
     """What is left of a thing's blurred edge once its colour has changed sides."""
     rest = side & ~patches
     return rest & ~grown(shrunk(rest)) & grown(patches, 2)
+
+
+def _may_cut(look: FirstLook, removed: Mask, points: Mask) -> bool:
+    """Without the prior, a head is no different from a poster that touches the body."""
+    if look.surely_person.any():
+        return bool((points & removed & look.surely_person).any())
+    return bool((grown(joined(removed, points)) & look.kept & ~removed).any())
 
 
 def _cut(look: FirstLook, removed: Mask) -> float:

@@ -69,9 +69,9 @@ class Keyer:
             self._begin(planar(opening[:1]), hints)
 
     @property
-    def cut(self) -> float:
-        """The share of the picture that hints take out of the person."""
-        return self._constraints.cut if self._constraints else 0
+    def may_cut(self) -> bool:
+        """Whether a hint seems to cut into the person."""
+        return self._constraints is not None and any(one.is_suspect for one in self._constraints.corrections)
 
     def key(self, frames: Tensor) -> Matte:
         with plainly(frames.device):
@@ -151,7 +151,7 @@ class Keyer:
                     shot.add([number], shot.features(cells, gains), prior)
             while (measures := self._attempt(frames[some], small[some], gain, alpha[some])) is None:
                 pass
-            trust = confidence.trust_in(measures, shot, self.cut)
+            trust = confidence.trust_in(measures, shot, self._constraints.cut if self._constraints else 0)
             stretches.append(Stretch(trust, stored(shot.half_plate, shot.axes, self._grid, frames.shape[2:]), gain))
             self._done += len(gain)
         return alpha, stretches
