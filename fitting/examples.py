@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from dxm2vts.demo.paint import clouds
 from dxm2vts.models.backbone import Backbone
 from dxm2vts.models.person import STEPS, PersonHead, patch_features
 from dxm2vts.ops.blocks import AT_CONTEXT, AT_SCALES, BLOCK, CONTEXT, SPAN, block_rows
@@ -17,6 +16,7 @@ from dxm2vts.segmentation.plate.clean_plate import fit_plate, surely_backdrop
 from dxm2vts.segmentation.plate.colour_prior import colour_prior
 from dxm2vts.segmentation.plate.features import contrast, halved, key_axes, light_and_hue
 from dxm2vts.segmentation.plate.refining import maps_of
+from dxm2vts.synthesis.drawn.paint import clouds
 from fitting.footage.brushes import Size, between, blurred, oval, polygon
 from fitting.footage.takes import Stock, take
 

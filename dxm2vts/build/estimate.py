@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from dxm2vts import media
 from dxm2vts.build.jobs import Job
 from dxm2vts.build.ledger import Ledger, check_free
 from dxm2vts.build.plan import make_plan
 from dxm2vts.build.run import Order, problems
 from dxm2vts.build.work import Worker, devices
-from dxm2vts.compose import Output
 from dxm2vts.corpus.manifest import Row
 from dxm2vts.corpus.stamps import digest
 from dxm2vts.errors import InputError
-from dxm2vts.synthesis import Record
 
 PROBED = 200
 TRIED = 8
@@ -86,6 +86,10 @@ class _Sizes(NamedTuple):
 
 
 class _Start(media.Video):
+    @property
+    def edges(self) -> np.ndarray:
+        return super().edges[: TRIED_FRAMES + 1]
+
     def chunks(
         self, start: int = 0, stop: int | None = None, length: int | None = None, alpha: bool = False
     ) -> Generator[media.Chunk, None, None]:
@@ -107,7 +111,7 @@ class _Trial(Worker):
         row = result.entry.made[0].row
         frames = row.frames or 0
         share = min(1, frames / info.frames) if job.source.mask else 1  # A given mask is copied whole.
-        mask = 0 if job.own_mask else share * _size(result.folder / job.mask)
+        mask = 0 if job.own_mask or not job.keyed else share * _size(result.folder / job.mask)
         output = _size(result.folder / job.file(self._settings, row.variant))
         shutil.rmtree(result.folder)
         return _Sizes(frames * info.width * info.height, output, mask)
@@ -119,9 +123,6 @@ class _Trial(Worker):
         video = _Start(job.source.path, **vars(self._settings.decoding()))
         video.info = replace(video.info, sample_rate=0)
         return video
-
-    def _output(self, path: Path, record: Record) -> Output:
-        return super()._output(path, {key: value for key, value in record.items() if key != "audio_snr"})
 
 
 def _size(path: str | Path) -> int:

@@ -11,6 +11,7 @@ from dxm2vts.corpus.decisions import Decision
 from dxm2vts.corpus.manifest import MASKS, Row
 from dxm2vts.corpus.sources import Source
 from dxm2vts.corpus.stamps import Stamp, digest
+from dxm2vts.synthesis.voices import Voices
 
 TRIES = 3  # of a job whose worker dies
 
@@ -23,6 +24,7 @@ class Setup:
     scenery: Scenery
     device: str = "auto"
     copied: tuple[str, ...] = ()
+    voices: dict[str | None, Voices] = field(default_factory=dict)  # by split
     work: str = ""  # the folder that workers write in
 
 
@@ -35,6 +37,7 @@ class Job:
     shard: str | None = None
     replay: dict[int, Row] = field(default_factory=dict)  # from a pack, by variant
     copied: tuple[str, ...] = ()  # the tails of sidecars that hold no coordinates, by the user's word
+    keyed: bool = True  # Without backgrounds, no mask is needed.
     variants: list[int] = field(default_factory=list)  # to be made; none if only the mask is missing
     kept: list[Made] = field(default_factory=list)
     known: dict[str, Stamp] = field(default_factory=dict)  # the inputs that have not changed
@@ -60,7 +63,7 @@ class Job:
 
     @property
     def needs_keying(self) -> bool:
-        return self.own_mask is None and self.source.mask is None
+        return self.keyed and self.own_mask is None and self.source.mask is None
 
     def stem(self, variant: int) -> str:
         return names.variant_name(self.name, variant, sharded=self.shard is not None)

@@ -11,7 +11,7 @@ from dxm2vts.corpus.stamps import digest
 
 SUFFIXES = {"video": ".mp4", "lossless": ".mkv", "frames": ".frames", "webdataset": ".mp4"}
 STILL_SUFFIX = ".png"
-_RESERVED = ("manifest", "build", "review", "decisions")  # A sidecar of these would take one of our own files' names.
+_RESERVED = ("manifest", "build", "review", "decisions", "readme")  # Their sidecars could take our files' names.
 _VARIANT = re.compile(r"\.v\d+$")
 
 

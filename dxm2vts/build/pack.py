@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dxm2vts.build.card import CARD, card, find_credits
 from dxm2vts.build.decided import rows_to_pack
 from dxm2vts.build.scenery import KINDS
 from dxm2vts.build.settings import Settings
@@ -39,14 +40,24 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
         raise InputError(f"{target}: a pack is a folder or a .zip")
     if target.is_file() or (target.is_dir() and any(target.iterdir())):
         raise InputError(f"{target}: exists already")
-    files = _files(folder, rows, manifest.read_places(folder) if backgrounds else None)
+    places = manifest.read_places(folder)
+    files = _files(folder, rows, places if backgrounds else None)
     for path, expected in files.values():
         if not path.is_file() or checksum(path) != expected:
             raise InputError(f"{path}: has changed or gone since the build; run the build again first")
+    credits = find_credits(
+        {
+            name: str(path)
+            for name, (path, _) in _files(folder, rows, places).items()
+            if not name.startswith(manifest.MASKS)
+        }
+    )
     with tempfile.TemporaryDirectory() as scratch, atomic(target) as partial:
         manifest.write_rows(scratch, rows)
         manifest.write_description(scratch, {"settings": settings.to_table()})
-        texts = {name: Path(scratch, name) for name in (manifest.DESCRIPTION, manifest.MANIFEST)}
+        texts = {name: Path(scratch, name) for name in (manifest.DESCRIPTION, manifest.MANIFEST, CARD)}
+        texts[CARD].write_text(card(rows, settings, credits, is_pack=True), "utf-8", "replace")
+        texts |= {name: path for name, path in credits.items() if backgrounds}
         _write(partial, texts | {name: path for name, (path, _) in files.items()})
     return Packed(outputs, len(files), sum(path.stat().st_size for path, _ in files.values()))
 

@@ -50,7 +50,17 @@ def _named_jobs(corpus: Corpus, setup: Setup, ledger: Ledger, replay: Replay) ->
         given = {source: row.output for source, row in earlier.items() if row.member and row.output}
         splits = {source.name: source.split for source in corpus.sources}
         shards = names.name_shards(splits, given, max(1, setup.settings.shard_size // setup.settings.variants))
-    return [Job(s, called[s.name], shards.get(s.name), replay.get(s.name, {}), setup.copied) for s in corpus.sources]
+    return [
+        Job(
+            s,
+            called[s.name],
+            shards.get(s.name),
+            replay.get(s.name, {}),
+            setup.copied,
+            "background" in setup.scenery.files,
+        )
+        for s in corpus.sources
+    ]
 
 
 class _Planner:
@@ -98,6 +108,7 @@ class _Planner:
     def _mask_stands(self, entry: Entry, changed: set[str]) -> bool:
         return (
             entry.mask is not None
+            and "background" in self._scenery.files
             and entry.keying == self._settings.keying
             and all(role.startswith("label:") for role in changed)
             and self._ledger.is_current(entry.mask)
@@ -105,7 +116,9 @@ class _Planner:
 
     def _stands(self, job: Job, made: Made) -> bool:
         row, force = made.row, self._settings.force or job.accepts(made.row)
-        if made.key != job.key(self._settings, row.variant):
+        if made.key != job.key(self._settings, row.variant) or (
+            row.status == "done" and bool(row.background) != job.keyed
+        ):
             return False
         if job.own_mask and row.checksums.get("mask") != self._ledger.checksum(job.mask):
             return False

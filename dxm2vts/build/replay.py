@@ -26,6 +26,7 @@ from dxm2vts.corpus.stamps import checksum
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike
 from dxm2vts.synthesis.record import check_record
+from dxm2vts.synthesis.voices import Voices
 
 MAX_EXPANSION = 100  # of a .zip; a real pack's files hardly compress
 
@@ -52,16 +53,19 @@ def order_from(
             replay = _checked(rows)
         except InputError as error:
             raise InputError(f"{pack}: {error}") from error
-        own = {"background": backgrounds, "audio_file": sounds}
+        own = {kind: sounds if kind.startswith("audio_") else backgrounds for kind in KINDS}
         files = {kind: found for kind in KINDS if (found := _locate(kind, replay, folder, own[kind]))}
         corpus = find_corpus(
             sources, [output, pack, *(Path(place) for place in own.values() if place)], settings.frame_folders
         )
         attach(corpus, labels)
+        paths = {source.name: source.path for source in corpus.sources}
         _match(corpus, replay)
+        paths |= {source.name: source.path for source in corpus.sources if not source.absent}
+        voices = {row.split: Voices(paths, {}, settings.audio_track) for row in rows}
         for source in corpus.sources:
             first = replay[source.name][min(replay[source.name])]
-            source.split, source.mask = first.split, str(_inside(folder, first.mask or ""))
+            source.split, source.mask = first.split, first.mask and str(_inside(folder, first.mask))
         # What the pack itself skipped need not be at hand.
         corpus.sources = [s for s in corpus.sources if not s.absent or _has_output(replay[s.name])]
         replay = {source.name: replay[source.name] for source in corpus.sources}
@@ -69,7 +73,12 @@ def order_from(
         yield Order(
             output,
             corpus,
-            Setup(replace(settings, **encoding), Scenery(settings.seed, files), copied=copied_tails(corpus, copy)),
+            Setup(
+                replace(settings, **encoding),
+                Scenery(settings.seed, files),
+                copied=copied_tails(corpus, copy),
+                voices=voices,
+            ),
             replay,
             carried,
         )
@@ -84,8 +93,8 @@ def _checked(rows: list[Row]) -> Replay:
                 raise InputError(f"{where}: is out of range or listed twice")
             record = check_record(row.parameters, where)
             row.parameters = {key: None for key in row.parameters or () if key in record} | record  # in the row's order
-            if row.mask is None or "background" not in record:
-                raise InputError(f"{where}: has no mask or no background")
+            if (row.mask is None) == ("background" in record):
+                raise InputError(f"{where}: has a background and no mask, or a mask alone")
             if row.split is not None:
                 check_name(row.split)
             replay[row.source][row.variant] = row
@@ -106,6 +115,7 @@ def _locate(kind: str, replay: Replay, folder: Path, own: PathLike | None) -> di
         row.parameters[kind]: row.checksums.get(kind) for row in rows if row.parameters and kind in row.parameters
     }
     at_hand = media_in(Path(own), kinds=suffixes) if own and wanted else {}
+    option = "sounds" if kind.startswith("audio_") else "backgrounds"
     by_checksum: dict[str, str] = {}
     found = {}
     for name, expected in wanted.items():
@@ -117,7 +127,7 @@ def _locate(kind: str, replay: Replay, folder: Path, own: PathLike | None) -> di
             by_checksum = by_checksum or {checksum(path): path for path in at_hand.values()}
             path = by_checksum.get(str(expected))
         if path is None:
-            cause = f"{candidates[0]} is a different file" if candidates else f"give the folder with it as --{plural}"
+            cause = f"{candidates[0]} is a different file" if candidates else f"give the folder with it as --{option}"
             raise InputError(f"the pack needs {name} among its {plural}, of SHA-256 {expected!s:.12}...: {cause}")
         found[name] = path
     return found

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dxm2vts.build import decided, shards
+from dxm2vts.build.card import write_card
 from dxm2vts.build.executors.cluster import run_on_ray
 from dxm2vts.build.executors.local import run_locally, usable_cores
 from dxm2vts.build.jobs import Result, Setup, failed
@@ -23,12 +24,14 @@ from dxm2vts.corpus.manifest import Row
 from dxm2vts.corpus.names import stem
 from dxm2vts.corpus.points.coordinates import declared
 from dxm2vts.corpus.sources import Corpus, absolute, attach, find_corpus
+from dxm2vts.corpus.speakers import voices_of
 from dxm2vts.corpus.stamps import content_checks
 from dxm2vts.errors import InputError, grouped
 from dxm2vts.files import PathLike
 from dxm2vts.models import checkpoint
 from dxm2vts.reports.progress import Progress, unshown
-from dxm2vts.synthesis.recipe import Recipe, RecipeLike
+from dxm2vts.synthesis.drawn import resolved
+from dxm2vts.synthesis.recipe import Recipe, RecipeLike, hides_faces
 
 MANIFEST_SECONDS = 60
 
@@ -55,7 +58,7 @@ class Report:
 def order(
     sources: PathLike,
     output: PathLike,
-    backgrounds: PathLike,
+    backgrounds: PathLike | None = None,
     *,
     recipe: RecipeLike = "clean",
     masks: PathLike | None = None,
@@ -68,18 +71,26 @@ def order(
 
     Sidecars whose names end in one of `copy` hold no coordinates, and are copied whatever the recipe does.
     """
-    chosen = Settings(Recipe.load(recipe).to_dict(), **settings)
-    sources, output, backgrounds = map(absolute, (sources, output, backgrounds))
-    places = {"background": backgrounds} | ({"audio_file": chosen.sounds} if chosen.sounds else {})
-    check_apart(output, sources, backgrounds)
+    loaded, sources, output = Recipe.load(recipe), absolute(sources), absolute(output)
+    chosen = Settings(loaded.to_dict(), **settings)
+    places = ({} if backgrounds is None else {"background": absolute(resolved(backgrounds))}) | chosen.folders
+    if backgrounds is None and (masks or settings.get("method") or not (loaded.values or chosen.finds_faces)):
+        raise InputError("give backgrounds; without them, a recipe distorts whole frames, and nothing is keyed")
+    check_apart(output, sources, *places.values())
     earlier, ledger = manifest.read_places(output).get("elsewhere", {}), Ledger(output)
     corpus = find_corpus(
-        sources, [output, backgrounds], chosen.frame_folders, {path: name for name, path in earlier.items()}
+        sources, [output, *places.values()], chosen.frame_folders, {path: name for name, path in earlier.items()}
     )
     attach(corpus, labels, masks, output)
     scenery = find_scenery(places, corpus, assign_splits(corpus, splits), chosen.seed, ledger)
-    chosen = replace(chosen, method=_method(ledger, corpus, settings.get("method")))
-    return Order(output, corpus, Setup(chosen, scenery, copied=copied_tails(corpus, copy)))
+    if backgrounds is not None:
+        chosen = replace(chosen, method=_method(ledger, corpus, settings.get("method")))
+    setup = Setup(chosen, scenery, copied=copied_tails(corpus, copy))
+    for split in scenery.shares if loaded.uses("audio_babble") else ():  # No speech crosses from one split to another.
+        if own := [source for source in corpus.sources if source.split == split]:
+            sounds, pattern = [source.path for source in own], loaded.values.get("speakers")
+            setup.voices[split] = voices_of(own, sounds, pattern, chosen.audio_track, corpus.notes)
+    return Order(output, corpus, setup)
 
 
 def copied_tails(corpus: Corpus, endings: Sequence[str]) -> tuple[str, ...]:
@@ -113,7 +124,9 @@ def build(
         decisions = decided.obey(order.corpus, setup.settings, ledger, order.replay, prune)
         plan = make_plan(order.corpus, setup, ledger, order.replay)
         if setup.settings.method == "auto" and any(job.needs_keying for job in plan.jobs):
-            _fetch_model(order.output)
+            _fetch_model(f"{order.output}: its method, auto,")
+        if plan.jobs and (setup.settings.finds_faces or (not order.replay and hides_faces(setup.settings.recipe))):
+            _fetch_model(f"{order.output}: finding faces")
         recorder = _Recorder(order, setup, ledger, plan, prune)
         manifest.write_private(order.output, manifest.PLACES, _places_of(order))
         manifest.write_description(order.output, {"settings": setup.settings.to_table()})
@@ -138,10 +151,13 @@ def build(
         shards.sweep_shards(ledger)
         shards.even_out(ledger)
         rows = recorder.publish()
+        recorder.notes |= dict.fromkeys(write_card(order.output, rows, setup.settings, setup.scenery.files))
         if ledger.sweep() or plan.jobs or prune or ledger.damaged or content_checks() != checks:
             ledger.compact()
     left_out = {(row.source, tail): why for row in rows for tail, why in row.left_out.items()}
-    notes = grouped((f"{stem(source)}{tail}", f"left out: {why}") for (source, tail), why in left_out.items())
+    notes = grouped(
+        (f"{stem(source)}{tail}", f"left out, as a {tail} file: {why}") for (source, tail), why in left_out.items()
+    )
     notes += decided.notes_on(decisions, order.corpus, rows)
     return Report(
         rows,
@@ -151,12 +167,12 @@ def build(
     )
 
 
-def _fetch_model(output: Path) -> None:
+def _fetch_model(what: str) -> None:
     """Once, before the workers start and before anything is changed."""
     try:
         checkpoint.checkpoint()
     except checkpoint.NoModel as error:
-        raise InputError(f"{output}: its method, auto, needs a model, but {error}") from error
+        raise InputError(f"{what} needs a model, but {error}") from error
 
 
 def problems(order: Order, plan: Plan) -> list[Row]:

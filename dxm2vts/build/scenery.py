@@ -1,4 +1,4 @@
-"""The backgrounds and noises that a build draws from, and which of them each split may use."""
+"""The backgrounds, noises and occluders that a build draws from, and which of them each split may use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,11 +11,12 @@ from dxm2vts.corpus.backgrounds import outside_the_studio
 from dxm2vts.corpus.sources import Corpus, Source, media_in
 from dxm2vts.corpus.stamps import digest, matches
 from dxm2vts.errors import InputError
-from dxm2vts.media.find import AUDIO_SUFFIXES, MEDIA_SUFFIXES, refuse_a_build
+from dxm2vts.media.find import MEDIA_SUFFIXES, refuse_a_build
 from dxm2vts.synthesis.chance import picks
+from dxm2vts.synthesis.keys import FOLDERS
 
 # Each kind by its key in a drawn record: what it is called, and its files' suffixes.
-KINDS = {"background": ("backgrounds", MEDIA_SUFFIXES), "audio_file": ("sounds", AUDIO_SUFFIXES)}
+KINDS = {"background": ("backgrounds", MEDIA_SUFFIXES), **{kind: folder[1:] for kind, folder in FOLDERS.items()}}
 _BY_MARK = "m"
 USED = "used.json"  # in the private folder
 _MAX_SORTED = 2000  # Among more backgrounds than this, too few clips share one for their order to matter.
@@ -35,7 +36,7 @@ class Scenery:
         return picks(self.seed, identity(source, variant), self.shares[source.split][kind], kind)
 
     def likely_background(self, source: Source, variant: int) -> str:
-        many = not 1 < len(self.shares[source.split]["background"]) <= _MAX_SORTED
+        many = not 1 < len(self.shares[source.split].get("background", ())) <= _MAX_SORTED
         return "" if many else next(self.draws(source, variant, "background"))
 
     def stands(self, source: Source, made: Made, redrawn: bool) -> bool:
@@ -61,7 +62,8 @@ class Scenery:
 
 def find_scenery(places: dict[str, Path], corpus: Corpus, splits: list[str], seed: int, ledger: Ledger) -> Scenery:
     """`places` has a folder or a file for each kind that is needed."""
-    files, shares, used = {}, dict[str | None, dict[str, tuple[str, ...]]](), used_in_splits(ledger)
+    files, used = {}, used_in_splits(ledger)
+    shares: dict[str | None, dict[str, tuple[str, ...]]] = {split: {} for split in splits} or {None: {}}
     for kind, place in places.items():
         what, suffixes = KINDS[kind]
         refuse_a_build(place)

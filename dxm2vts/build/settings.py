@@ -11,9 +11,10 @@ from dxm2vts.errors import InputError
 from dxm2vts.masks.methods import METHODS
 from dxm2vts.media.decoding import Decoding
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
-from dxm2vts.synthesis.keys import BACKGROUND_SOUND
+from dxm2vts.synthesis.keys import BACKGROUND_SOUND, FOLDERS
 
 MAX_VARIANTS = 1000
+_LATER = ("audio_track", "crop", "size", "align", "jitter", "grey", "points")  # The first builds' keys lack these.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Settings:
     fps: float | int | None = None
     audio_track: int | None = None
     frame_folders: bool = False
+    crop: str | None = None
+    size: int = 96
+    align: bool = False
+    jitter: float | int = 0
+    grey: bool = False
+    points: bool = False
     force: bool = False
     format: str = "video"
     crf: float | int = DEFAULT_ENCODING.crf
@@ -45,6 +52,10 @@ class Settings:
             raise InputError(f"the shard size must be 1 or more, not {self.shard_size}")
         self.encoding(threads=1)
         self.decoding()
+        if self.crop not in (None, "mouth", "face") or not 8 <= self.size <= 4096 or not 0 <= self.jitter <= 0.5:
+            raise InputError("a crop is mouth or face, with a size from 8 to 4096 and a jitter from 0 to 0.5")
+        if not self.crop and (self.align or self.jitter or self.size != Settings.size):
+            raise InputError("size, align and jitter go with a crop")
 
     @classmethod
     def from_table(cls, table: object) -> Self:
@@ -53,20 +64,23 @@ class Settings:
         return cls(**{setting.name: table[setting.name] for setting in fields(cls) if setting.name in table})
 
     def to_table(self) -> dict[str, Any]:
-        """Without the folder of sounds, since it is published."""
-        return {setting.name: getattr(self, setting.name) for setting in fields(self)} | {
-            "recipe": self.recipe_with("sounds")
-        }
+        """Without the recipe's folders, since it is published."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)} | {"recipe": self.public_recipe}
 
     @property
-    def sounds(self) -> Path | None:
-        """The recipe's folder of noises, or its one file."""
-        place = self.recipe.get("audio_noise", BACKGROUND_SOUND)
-        return None if place == BACKGROUND_SOUND else Path(place)
+    def folders(self) -> dict[str, Path]:
+        """The recipe's folders, or single files, by the key that their files have in a record."""
+        places = {kind: self.recipe.get(folder.key, BACKGROUND_SOUND) for kind, folder in FOLDERS.items()}
+        return {kind: Path(place) for kind, place in places.items() if place != BACKGROUND_SOUND}
 
-    def recipe_with(self, sounds: str) -> dict[str, Any]:
-        """The recipe, with its noises in another place."""
-        return self.recipe if self.sounds is None else self.recipe | {"audio_noise": sounds}
+    @property
+    def public_recipe(self) -> dict[str, Any]:
+        """With its folders called as in a pack."""
+        return self.recipe | {FOLDERS[kind].key: FOLDERS[kind].what for kind in self.folders}
+
+    @property
+    def finds_faces(self) -> bool:
+        return bool(self.crop or self.points)
 
     def decoding(self) -> Decoding:
         return Decoding(self.deinterlace, self.fps, self.audio_track)
@@ -82,7 +96,6 @@ class Settings:
     @cached_property
     def key(self) -> str:
         """Changes when outputs must be made again."""
-        track = [self.audio_track] * (self.audio_track is not None)
-        return digest(
-            [self.keying, self.recipe_with("sounds"), self.seed, self.format, float(self.crf), self.preset, *track]
-        )
+        later = {name: getattr(self, name) for name in _LATER if getattr(self, name) != getattr(Settings, name)}
+        first = [self.keying, self.public_recipe, self.seed, self.format, float(self.crf), self.preset]
+        return digest([*first, later] if later else first)

@@ -6,12 +6,12 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 import cv2
-import numpy as np
 import torch
 
 from dxm2vts import media, synthesis
@@ -20,8 +20,10 @@ from dxm2vts.build.jobs import Job, Result, Setup, failed
 from dxm2vts.build.ledger import Entry, Made
 from dxm2vts.build.names import STILL_SUFFIX, SUFFIXES
 from dxm2vts.build.scenery import KINDS, identity
+from dxm2vts.build.sidecars import write_sidecars
 from dxm2vts.compose import Outcome, Output, compose
-from dxm2vts.corpus import manifest, points
+from dxm2vts.corpus.faces import face_of
+from dxm2vts.corpus.manifest import MATTE
 from dxm2vts.corpus.mattes import hints_of
 from dxm2vts.corpus.stamps import stamp
 from dxm2vts.errors import InputError, described
@@ -29,7 +31,9 @@ from dxm2vts.masks.doubt import Doubtful
 from dxm2vts.models import loading
 from dxm2vts.reports.progress import Advance
 from dxm2vts.synthesis import Record
-from dxm2vts.synthesis.record import applied
+from dxm2vts.synthesis.audio import unheard_notes
+from dxm2vts.synthesis.crops import Cropping
+from dxm2vts.synthesis.keys import FOLDERS
 
 BACKGROUND_BYTES = 256 << 20  # for each job that runs at once, and for two at least
 LARGE_PIXELS = 1280 * 720
@@ -61,7 +65,8 @@ class Worker:
     def __init__(self, setup: Setup, device: torch.device, slots: int = 1) -> None:
         self._setup, self._settings, self._scenery, self._device = setup, setup.settings, setup.scenery, device
         self._budget = BACKGROUND_BYTES * max(2, slots)
-        self._pool = synthesis.BackgroundPool(setup.scenery.files["background"], self._budget)
+        scenes, self._recipe = setup.scenery.files.get("background"), synthesis.Recipe.load(setup.settings.recipe)
+        self._pool = synthesis.BackgroundPool(scenes, self._budget) if scenes else None
         self._batch: int | None = None
         self._slots, self._turns, self._shrinking = slots, threading.Semaphore(slots), threading.Lock()
 
@@ -89,7 +94,10 @@ class Worker:
                 raise Halt(str(error)) from error
         # Stamped before they are read, so that the next run notices a change made meanwhile.
         inputs = {role: job.known.get(role) or stamp(path) for role, path in job.inputs.items()}
-        result = Result(Entry(job.source.name, inputs, self._settings.keying, job.mask, [*job.kept]), folder=folder)
+        result = Result(
+            Entry(job.source.name, inputs, self._settings.keying, job.mask if job.keyed else None, [*job.kept]),
+            folder=folder,
+        )
         video = self._open(job)
         result.remarks += video.notes
         made = {variant: self._draw(job, variant, video.info, result) for variant in job.variants}
@@ -98,27 +106,29 @@ class Worker:
             outcome, status = self._shrinking_to_fit(attempt, video.info, folder), "done"
         except Doubtful as doubtful:
             outcome, status = cast(Outcome, doubtful.verdict), "doubtful"
-        if job.own_mask is None:
+        if job.keyed and job.own_mask is None:
             if given := job.source.mask:
                 (folder / job.mask).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(given, folder / job.mask)
             _stage(result, folder, job.mask)
-        mask = stamp(job.own_mask, ours=True) if job.own_mask else result.files[job.mask][1]
-        for item, record in zip(made.values(), outcome.records, strict=True):
-            row = item.row
-            if "audio_snr" in (row.parameters or {}) and "audio_snr" not in record:
-                row.parameters = applied(row.parameters or {}, noise=False)
-                row.checksums.pop("audio_file", None)
-                result.remarks.append("no noise was mixed in, as it or the noise has no sound")
-            row.status, row.mask, row.method, row.frames = status, job.mask, outcome.method, outcome.frames
-            row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
-            row.checksums = {"source": inputs["source"][2], "mask": mask[2]} | row.checksums
+        for item, rendering in zip(made.values(), outcome.results, strict=True):
+            row, drawn = item.row, item.row.parameters or {}
+            row.parameters = rendering.record | {kind: drawn[kind] for kind in FOLDERS if kind in rendering.record}
+            result.remarks += [note for note in unheard_notes(rendering.unheard) if note not in result.remarks]
+            row.status, row.frames, sums = status, outcome.frames, {"source": inputs["source"][2]}
+            if job.keyed:
+                sums["mask"] = (stamp(job.own_mask, ours=True) if job.own_mask else result.files[job.mask][1])[2]
+                row.mask, row.method = job.mask, outcome.method
+                row.confidence, row.reason = round(outcome.confidence, 4), outcome.reason
+            row.checksums = sums | {kind: found for kind, found in row.checksums.items() if kind in row.parameters}
             item.accepted = not outcome.trusted and job.accepts(row)
             if not (outcome.trusted or self._settings.force or item.accepted):
                 row.status = "doubtful"
             if row.status == "done":
                 item.forced = not outcome.trusted
-                self._finish(job, row, video, outcome, result, folder)
+                write_sidecars(job, row, video, outcome.times, rendering, self._settings, folder)
+                for name in (job.file(self._settings, row.variant), *row.sidecars):
+                    _stage(result, folder, name)
             result.entry.made.append(item)
         return result
 
@@ -129,23 +139,23 @@ class Worker:
             record = self._replayed(job, variant, size, result)
         else:
             made.choices = self._scenery.choices[job.source.split]
-            background = self._readable(job, variant, "background", made, result)
             record = synthesis.draw(
-                settings.recipe,
+                replace(self._recipe, voices=self._setup.voices.get(job.source.split)),
                 settings.seed,
                 identity(job.source, variant),
                 size,
                 aspect=float(info.aspect),
                 backgrounds=self._pool,
-                among=[background],
+                among=[self._readable(job, variant, "background", made, result)] if job.keyed else None,
                 duration=info.duration,
+                keyed=job.keyed,
                 interlaced=info.interlaced,
+                source=job.source.name,
             )
-            if "audio_file" in record:
-                record["audio_file"] = self._readable(job, variant, "audio_file", made, result)
+            record |= {kind: self._readable(job, variant, kind, made, result) for kind in FOLDERS if kind in record}
         row = made.row
         row.seed, row.parameters = settings.seed, record
-        row.background, row.offset = record["background"], record["background_start"]
+        row.background, row.offset = record.get("background"), record.get("background_start")
         for kind in KINDS:
             if kind in record:
                 used = made.scenery[f"{kind}:{record[kind]}"] = stamp(self._scenery.files[kind][record[kind]])
@@ -157,8 +167,10 @@ class Worker:
             path = self._scenery.files[kind][name]
             try:
                 made.scenery[f"{kind}:{name}"] = stamp(path)
-                if kind == "background":
+                if kind == "background" and self._pool:
                     self._pool.start(name, 0, 0)
+                elif kind == "occluder_file":
+                    media.probe(path)
                 elif media.read_audio(path, duration=0.1) is None:
                     raise InputError(f"{path}: has no sound")
                 return name
@@ -172,7 +184,7 @@ class Worker:
         record = row.parameters or {}
         if record["size"] != size:
             raise InputError(f"is {size[1]}x{size[0]}, and the pack's was {record['size'][1]}x{record['size'][0]}")
-        if inputs["mask"][2] != row.checksums.get("mask"):
+        if job.keyed and inputs["mask"][2] != row.checksums.get("mask"):
             raise InputError("its mask in the pack is damaged: the checksum differs")
         if inputs["source"][2] != row.checksums.get("source"):
             result.notes.append(f"{job.source.name}: fits its mask, but is not the very file that the pack was made of")
@@ -207,9 +219,10 @@ class Worker:
     ) -> Outcome:
         settings, info = self._settings, video.info
         long, pixels = info.duration > LONG_SECONDS, info.width * info.height
-        self._pool.budget = self._background_bytes(pixels, long)
-        outputs = [self._output(folder / job.file(settings, v), item.row.parameters or {}) for v, item in made.items()]
-        mask, done = job.own_mask or job.source.mask, 0
+        if self._pool:
+            self._pool.budget = self._background_bytes(pixels, long)
+        outputs = [self._output(job, folder, v, item.row.parameters or {}) for v, item in made.items()]
+        mask, done = job.own_mask or job.source.mask if job.keyed else None, 0
 
         def advance(frames: int) -> None:
             nonlocal done
@@ -220,15 +233,16 @@ class Worker:
             video,
             outputs,
             mask=mask,
-            save_mask=None if mask else folder / job.mask,
+            save_mask=None if mask or not job.keyed else folder / job.mask,
             method=settings.method,
-            hints=None if mask else hints_of(job.source),
+            hints=None if mask or not job.keyed else hints_of(job.source),
             force=settings.force or job.decision is not None,  # Only its checksum tells if this is the accepted matte.
             device=self._device,
             # x264's result depends on its threads, so their number must follow from the clip alone.
             encoding=settings.encoding(threads=4 if long and pixels <= LARGE_PIXELS else 1),
             chunk_length=batch,
             progress=advance,
+            face=face_of(video, self._device) if settings.finds_faces and outputs else None,
         )
 
     def _background_bytes(self, pixels: int, long: bool) -> int:
@@ -239,36 +253,24 @@ class Worker:
             limits.append(self._slots * LONG_BACKGROUND_FRAMES * 3 * pixels)
         return min(limits)
 
-    def _output(self, path: Path, record: Record) -> Output:
-        recipe = None
-        if name := record.get("audio_file"):  # On this machine the sound may have any name.
-            recipe = synthesis.Recipe({"audio_noise": self._scenery.files["audio_file"][name]})
-            record = record | {"audio_file": "."}
-        return Output(path, record, self._pool, STILL_SUFFIX if path.suffix == SUFFIXES["frames"] else None, recipe)
-
-    def _finish(
-        self, job: Job, row: manifest.Row, video: media.Video, outcome: Outcome, result: Result, folder: Path
-    ) -> None:
-        record, info, source = row.parameters or {}, video.info, job.source
-        numbers = video.stored_numbers if self._settings.fps else np.arange(outcome.frames)
-        length = video.stored_length if self._settings.fps else outcome.frames
-        kept = None if len(numbers) == length else numbers
-        times = outcome.times[numbers.searchsorted(np.arange(length)).clip(max=len(numbers) - 1)]
-        for tail, name in job.sidecars(row.variant).items():
-            path, content = Path(source.labels[tail]), None
-            if (synthesis.moves(record) or kept is not None) and tail.lower() not in job.copied:
-                try:
-                    content = points.moved(
-                        path, tail, length, (info.height, info.width), partial(_move, record, times), kept
-                    )
-                except InputError as error:
-                    row.left_out[tail] = str(error).removeprefix(str(path)).strip(":, ")
-                    continue
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / name) if content is None else (folder / name).write_bytes(content)
-            row.sidecars.append(name)
-        for name in (job.file(self._settings, row.variant), *row.sidecars):
-            _stage(result, folder, name)
+    def _output(self, job: Job, folder: Path, variant: int, record: Record) -> Output:
+        settings, path = self._settings, folder / job.file(self._settings, variant)
+        # On this machine a file may have any name, so the record is given each as a folder of one.
+        files = {FOLDERS[kind].key: self._scenery.files[kind][record[kind]] for kind in FOLDERS if kind in record}
+        return Output(
+            path,
+            record | {kind: "." for kind in FOLDERS if kind in record},
+            self._pool,
+            STILL_SUFFIX if path.suffix == SUFFIXES["frames"] else None,
+            synthesis.Recipe(files, self._setup.voices.get(job.source.split)),
+            Cropping(settings.crop, (settings.size,) * 2, None, settings.align, settings.jitter)
+            if settings.crop
+            else None,
+            settings.grey,
+            folder / f"{job.stem(variant)}{MATTE}"
+            if job.keyed and (settings.crop or record.get("occlusion"))
+            else None,
+        )
 
     def _reason(self, job: Job, folder: Path, error: Exception) -> str:
         """Without this machine's folders, since a manifest is published."""
@@ -286,10 +288,6 @@ def _stage(result: Result, folder: Path, name: str) -> None:
         with file.open("rb+") as written:  # On the disk before it has its name, in case the power fails.
             os.fsync(written.fileno())
     result.files[name] = path, stamp(str(path), ours=True)
-
-
-def _move(record: Record, times: np.ndarray, values: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    return (synthesis.move_points if values.shape[-1] == 2 else synthesis.move_boxes)(record, values, times[frames])
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

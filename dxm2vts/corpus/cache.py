@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dxm2vts.corpus.stamps import digest, size_and_time
 from dxm2vts.errors import InputError, warn
-from dxm2vts.files import PathLike
+from dxm2vts.files import PathLike, cache_folder
 
 BUDGET = 20 << 30
 _OURS = "[0-9a-f]" * 24 + ".*"  # The folder may hold the user's files too.
@@ -22,8 +22,7 @@ class Cache:
     def __init__(self, folder: PathLike | None = None, budget: int = BUDGET) -> None:
         if not budget >= 0:
             raise InputError(f"expected a budget of 0 bytes or more for the cache, got {budget}")
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dxm2vts", "mattes")
-        self.folder, self.budget = Path(folder or usual).absolute(), budget
+        self.folder, self.budget = Path(folder or cache_folder() / "mattes").absolute(), budget
         self._writable: Path | None = None
 
     def path(self, inputs: Iterable[str], facts: object, suffix: str) -> str:

@@ -1,11 +1,14 @@
 """Tables of labels, and word alignments."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from dxm2vts.corpus.lists import clip_column
+from dxm2vts.corpus.names import clip_stem
 from dxm2vts.corpus.numbers import is_number
 from dxm2vts.corpus.sources import Corpus
 from dxm2vts.corpus.tables import Line, Table, header_among
@@ -17,6 +20,7 @@ _PAUSES = (SILENCE, "sp")
 _UNITS = {"GRID's 25 kHz samples": 25_000, "milliseconds": 1000, "HTK's 100 ns": 10**7, "seconds": 1}
 
 Labelling = dict[str, str]
+Word = tuple[float, float, str]  # with its start and end
 
 
 def read_label_table(path: Path, corpus: Corpus) -> tuple[list[Labelling], list[Labelling]]:
@@ -59,9 +63,9 @@ def read_label_table(path: Path, corpus: Corpus) -> tuple[list[Labelling], list[
     return [found[clip][1] for clip in range(len(sources))], every
 
 
-def read_alignment(path: Path) -> list[tuple[float, float, str]]:
+def read_alignment(path: Path) -> list[Word]:
     """Each word's start and end, in the file's own unit."""
-    rows: list[tuple[float, float, str]] = []
+    rows: list[Word] = []
     for number, cells in _decoded(Table(path, is_number)):
         cells = [cell for cell in cells if cell]
         if len(cells) >= 3 and is_number(cells[0]) and is_number(cells[1]):
@@ -100,3 +104,18 @@ def _recurs(header: list[str], rows: list[list[str]]) -> bool:
     return all(
         any(row[index : index + 1] == [name] for row in rows) for index, name in enumerate(header) if index and name
     ) and any(header[1:])
+
+
+def labels_by_pattern(clips: Sequence[str], pattern: str) -> list[dict[str, str]]:
+    """Matches the end of the path, with or without its suffix. `{name}` and `*` stay within one folder's name."""
+    parts = re.split(r"(\{\w+\}|\*)", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
+    pieces = ["[^/]*" if p == "*" else f"(?P<{p[1:-1]}>[^/]+?)" if i % 2 else re.escape(p) for i, p in enumerate(parts)]
+    try:
+        search = re.compile(f"(?:^|/){''.join(pieces)}$", re.IGNORECASE).search
+    except re.error:
+        raise InputError(f"each {{name}} in {pattern!r} must be a word, used once") from None
+    paths = (unicodedata.normalize("NFC", clip.replace(os.sep, "/")) for clip in clips)
+    matches = [search(clip_stem(path)) or search(path) for path in paths]
+    if strangers := [clip for clip, match in zip(clips, matches, strict=True) if match is None]:
+        raise InputError(f"{pattern!r} does not match {some(strangers)}")
+    return [match.groupdict() for match in matches if match]

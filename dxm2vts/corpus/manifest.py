@@ -14,6 +14,7 @@ from dxm2vts.media.find import DESCRIPTION, MANIFEST, PRIVATE
 VERSION = 1
 MASKS = "masks"
 HINTS = "hints"
+FACE, MATTE = ".face.npz", ".matte.dxm"  # the tails of the sidecars that a build makes itself
 PLACES = "places.json"
 STATUSES = ("done", "doubtful", "failed", "pending", "excluded")
 MAX_ROW_BYTES = 1 << 20

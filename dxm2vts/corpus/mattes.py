@@ -125,8 +125,11 @@ class MatteStore:
         chosen = choose_device(device if missing else "cpu")
         # Processes that start together, such as the ranks of one job, share the work by taking it in different orders.
         for_each(key, random.Random().sample(missing, len(missing)), "Keying")
-        self._cache.keep(self._files[number] for number in found if not self._sources[number].mask)
         return found
+
+    @property
+    def cached(self) -> list[str]:
+        return [file for file, source in zip(self._files, self._sources, strict=True) if not source.mask]
 
     def read(self, number: int, video: Video, frames: Tensor, first: int) -> Matte:
         """The matte of the `frames` of `video` from number `first`."""

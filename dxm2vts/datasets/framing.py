@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.datasets.crops import resample
 from dxm2vts.masks.backdrop import MAX_PLATE_SIDE, Backdrop
 from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
 from dxm2vts.ops.resize import resize
+from dxm2vts.synthesis.crops import resample
 
 _HEADROOM = 0.1  # of the picture's height
 
@@ -26,13 +26,13 @@ class Framing:
     size: tuple[int, int]
 
     @classmethod
-    def around(cls, alpha: Tensor, aspect: float, size: tuple[int, int]) -> "Framing":
+    def around(cls, frames: Tensor, matte: Matte | None, aspect: float, size: tuple[int, int]) -> "Framing":
         """The largest part with the shape of `size`: centred on the person from side to side, and holding the head."""
-        height, width = alpha.shape[1:]
+        height, width = frames.shape[2:]
         shape = size[1] / size[0] / aspect
         rows, columns = min(height, max(1, round(width / shape))), min(width, max(1, round(height * shape)))
         step = max(1, min(height, width) // 64)
-        ys, xs = np.nonzero((alpha.numpy()[::4, ::step, ::step] > 127).any(0))
+        ys, xs = np.nonzero((matte.alpha.numpy()[::4, ::step, ::step] > 127).any(0) if matte else np.zeros((1, 1)))
         if len(xs):
             top, left = ys[0] * step - _HEADROOM * rows, xs.mean() * step - columns / 2
         else:

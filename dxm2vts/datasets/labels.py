@@ -1,8 +1,6 @@
 """Labels from a clip's path, from a table, and from GRID's word alignments."""
 
 import os
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,8 +10,7 @@ import numpy as np
 import torch
 
 from dxm2vts.corpus import sidecars
-from dxm2vts.corpus.labels import SILENCE, read_alignment, read_label_table, units_a_second
-from dxm2vts.corpus.names import clip_stem
+from dxm2vts.corpus.labels import SILENCE, Word, labels_by_pattern, read_alignment, read_label_table, units_a_second
 from dxm2vts.corpus.sources import Corpus, media_in
 from dxm2vts.datasets.samples import IGNORED
 from dxm2vts.errors import InputError, some, warn
@@ -40,7 +37,7 @@ class Labels:
                 self._add_words(corpus, Path(source))
                 continue
             if isinstance(source, str) and "{" in source:
-                rows = every = _from_pattern(list(map(Path, corpus.paths)), source)
+                rows = every = labels_by_pattern(corpus.paths, source)
             else:
                 rows, every = read_label_table(Path(source), corpus)
             for name in rows[0]:
@@ -67,23 +64,33 @@ class Labels:
         return {value: number for number, value in enumerate(self.classes[name])}
 
     def _add_words(self, corpus: Corpus, folder: Path) -> None:
-        self._alignments = sidecars.one_each(folder, corpus.paths, "words", sidecars.among([".align"]))
-        read, words = {path: read_alignment(Path(path)) for path in self._alignments}, {SILENCE}
-        used = words | {word for rows in read.values() for *_, word in rows}
-        for path in set(media_in(folder, kinds=frozenset([".align"])).values()) - read.keys():
+        paths = sidecars.one_each(folder, corpus.paths, "words", sidecars.among([".align"]))
+        others = []
+        for path in set(media_in(folder, kinds=frozenset([".align"])).values()) - set(paths):
             try:
-                words |= {word for *_, word in read_alignment(Path(path))}
+                others.append(read_alignment(Path(path)))
             except InputError as error:
                 warn(str(error))
-        numbers = self._add_classes("word", words | used, used)
-        self._words = [
-            np.array([(start, end, numbers[word]) for start, end, word in read[path]]) for path in self._alignments
-        ]
+        self.add_words(paths, [read_alignment(Path(path)) for path in paths], others)
+
+    def add_words(
+        self,
+        names: list[str],
+        own: list[list[Word]],
+        others: list[list[Word]],
+        classes: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """Each clip's alignment, with its file's name. The `others` only add classes."""
+        self._given = classes or self._given
+        used, rest = ({SILENCE} | {word for rows in part for *_, word in rows} for part in (own, others))
+        numbers, self._alignments = self._add_classes("word", used | rest, used), names
+        self._words = [np.array([(start, end, numbers[word]) for start, end, word in rows]) for rows in own]
 
     def fit(self, clip: int, duration: float) -> None:
         """Turn the clip's alignment into seconds, by the unit that fits its length."""
-        if self._words:
+        if self._words and self._alignments[clip]:
             self._words[clip][:, :2] /= units_a_second(self._alignments[clip], self._words[clip][:, 1].max(), duration)
+            self._alignments[clip] = ""  # Done.
 
     def of(self, clip: int, edges: np.ndarray) -> dict[str, Any]:
         """The entries of a sample whose frames lie between `edges`, in seconds."""
@@ -103,18 +110,3 @@ class Labels:
             inside = (2 * edges[0] <= starts + ends + 1e-9) & (starts + ends + 1e-9 < 2 * edges[-1])
             entries["text"] = " ".join(names[word] for word in words[inside] if names[word] != SILENCE)
         return entries
-
-
-def _from_pattern(clips: Sequence[Path], pattern: str) -> list[dict[str, str]]:
-    """Matches the end of the path, with or without its suffix. `{name}` and `*` stay within one folder's name."""
-    parts = re.split(r"(\{\w+\}|\*)", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
-    pieces = ["[^/]*" if p == "*" else f"(?P<{p[1:-1]}>[^/]+?)" if i % 2 else re.escape(p) for i, p in enumerate(parts)]
-    try:
-        search = re.compile(f"(?:^|/){''.join(pieces)}$", re.IGNORECASE).search
-    except re.error:
-        raise InputError(f"labels: each {{name}} in {pattern!r} must be a word, used once") from None
-    paths = (unicodedata.normalize("NFC", clip.as_posix()) for clip in clips)
-    matches = [search(clip_stem(path)) or search(path) for path in paths]
-    if strangers := [clip for clip, match in zip(clips, matches, strict=True) if match is None]:
-        raise InputError(f"labels: {pattern!r} does not match {some(strangers)}")
-    return [match.groupdict() for match in matches if match]

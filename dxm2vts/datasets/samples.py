@@ -13,7 +13,7 @@ from dxm2vts.errors import InputError
 from dxm2vts.masks.matte import Matte, MatteBatch
 
 IGNORED = -100  # The class that torch's losses skip.
-_PADDING = {"video": 0, "words": IGNORED}
+_PADDING = {"video": 0, "words": IGNORED, "visible": False}
 _HELD = ("times", "landmarks", "crop")  # These stay valid: the last frame's value repeats.
 
 
@@ -26,7 +26,9 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     sizes = {tuple(sample["video"].shape[-2:]) for sample in samples}
     if len(sizes) > 1:
         raise InputError(f"expected clips of one size in a batch, got {sorted(sizes)}")
-    return {key: _stack(key, [sample[key] for sample in samples]) for key in samples[0]}
+    return {
+        key: _stack(key, [sample[key] for sample in samples]) for key in samples[0] if all(key in s for s in samples)
+    }
 
 
 def _stack(key: str, values: list[Any]) -> Any:

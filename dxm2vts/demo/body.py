@@ -4,7 +4,7 @@ import numpy as np
 
 from dxm2vts.demo.head import TOP
 from dxm2vts.demo.looks import Looks
-from dxm2vts.demo.paint import blob, clouds, curve, step, tint, to_bytes
+from dxm2vts.synthesis.drawn.paint import blob, clouds, curve, step, tint, to_bytes
 
 _CLOTHES = np.array(
     [

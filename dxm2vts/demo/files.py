@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from dxm2vts.demo.scenery import scene
 from dxm2vts.demo.studio import Footage, Size, film
 from dxm2vts.demo.voice import FRAME_RATE, SAMPLE_RATE, speech
 from dxm2vts.files import PathLike
 from dxm2vts.media import IMAGE_SUFFIXES, Sound, write_image, write_video
+from dxm2vts.synthesis.drawn.scenery import scene
 
 
 def write_studio_clip(

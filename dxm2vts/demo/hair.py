@@ -5,8 +5,8 @@ import numpy as np
 
 from dxm2vts.demo.head import TOP, dome, ring_grid
 from dxm2vts.demo.looks import Looks
-from dxm2vts.demo.paint import clouds, curve, step, to_bytes
 from dxm2vts.demo.surface import Surface
+from dxm2vts.synthesis.drawn.paint import clouds, curve, step, to_bytes
 
 _SUBPIXEL_BITS = 4
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dxm2vts.demo.looks import Looks
-from dxm2vts.demo.paint import blob, clouds, curve, step, tint
 from dxm2vts.demo.surface import Surface
+from dxm2vts.synthesis.drawn.paint import blob, clouds, curve, step, tint
 
 TOP = -1.35  # Where the first ring lies, and the canvas begins.
 

@@ -13,9 +13,9 @@ from dxm2vts.demo.body import body
 from dxm2vts.demo.hair import hair_shell, loose_strands
 from dxm2vts.demo.head import TOP, Head
 from dxm2vts.demo.looks import Looks
-from dxm2vts.demo.paint import clouds, step, to_bytes
 from dxm2vts.demo.voice import FRAME_RATE, Script
 from dxm2vts.errors import InputError
+from dxm2vts.synthesis.drawn.paint import clouds, step, to_bytes
 
 BACKDROPS = {
     "blue": (48, 76, 178),

@@ -52,6 +52,12 @@ class Verdict:
     def __init__(self, frame_confidence: "Tensor", frame_doubt: "Tensor") -> None:
         self.frame_confidence, self.frame_doubt = frame_confidence, frame_doubt
 
+    @staticmethod
+    def sure(frames: int) -> "Verdict":
+        import torch
+
+        return Verdict(torch.ones(frames), torch.zeros(frames, dtype=torch.uint8))
+
     @property
     def confidence(self) -> float:
         """The worst frame's. A person may enter late or leave, so empty frames count only if all are."""

@@ -152,5 +152,7 @@ def _grey(path: Path, rgb: np.ndarray, white: float) -> np.ndarray:
         return rgb[1]
     colours = np.tensordot([1 << 32, 1 << 16, 1], rgb, 1)
     if colours.min() > 0 or len(np.unique(colours)) > _MOST_LABELS:
+        if rgb.any((1, 2)).sum() == 1:  # Compositors keep a matte in any one channel.
+            return brightest
         raise InputError(f"{path}: is a colour picture with no transparency, not a matte")
     return rgb.dtype.type(white) * (brightest > 0)  # Coloured labels on black, as video segmentation tools write them.

@@ -1,11 +1,16 @@
 """Reading frames: streamed in chunks, or exactly the ones asked for."""
 
+import io
+import os
+import shutil
+import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -266,10 +271,30 @@ def _with_true_durations(frames: Iterable[tuple[av.VideoFrame, Showing]]) -> Ite
 
 
 def read_video(
-    path: PathLike, start: int = 0, stop: int | None = None, *, deinterlace: bool = False, fps: Rate | None = None
+    path: PathLike | bytes | BinaryIO,
+    start: int = 0,
+    stop: int | None = None,
+    *,
+    deinterlace: bool = False,
+    fps: Rate | None = None,
 ) -> Tensor:
-    """Frames `start` to `stop` of a video as uint8 (T, 3, H, W), RGB and upright. A still gives one frame."""
-    return Video(path, deinterlace, fps=fps).read(start, stop)
+    """Frames `start` to `stop` of a video as uint8 (T, 3, H, W), RGB and upright. A still gives one frame.
+
+    In place of a `path`, it takes a file's bytes, or a binary file object, which is read from where it stands.
+
+    >>> clip = read_video("clip.mp4", 0, 16, fps=25)
+    """
+    if isinstance(path, str | os.PathLike):
+        return Video(path, deinterlace, fps=fps).read(start, stop)
+    with tempfile.TemporaryDirectory(prefix="dxm2vts-") as folder:  # A video is opened several times over.
+        try:
+            with (copy := Path(folder, "video")).open("wb") as file:
+                shutil.copyfileobj(io.BytesIO(path) if isinstance(path, bytes | bytearray | memoryview) else path, file)
+            return read_video(copy, start, stop, deinterlace=deinterlace, fps=fps)
+        except (AttributeError, TypeError, UnicodeError) as error:
+            raise InputError(f"expected a path, bytes or a file opened in binary, got {type(path).__name__}") from error
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(getattr(path, "name", "the bytes given")))) from None
 
 
 def read_image(path: PathLike, alpha: bool = False) -> Tensor:

@@ -16,13 +16,14 @@ _SAMPLES_PER_PIXEL = 16
 _STRIP = 8192  # pixels
 
 
-def convolve(frames: Tensor, taps: np.ndarray) -> Tensor:
+def convolve(frames: Tensor, taps: np.ndarray | Tensor) -> Tensor:
     """Sum `weight * (frame[p + d] + frame[p - d])` over each frame's `taps` (N, K, 3) of (dx, dy, weight).
 
     A weight of 0 ends a frame's taps. Edge pixels repeat.
     """
     if cuda.uses_cuda(frames):
         return framewise.run_on_cuda("blur", "convolve", frames, taps)
+    taps = np.asarray(taps)
     if len(frames) == 1 < frames.shape[1]:  # As three grey frames, a still is shared between threads too.
         return convolve(frames.transpose(0, 1), taps.repeat(frames.shape[1], 0)).transpose(0, 1)
     weights = taps[..., 2]

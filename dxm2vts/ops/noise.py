@@ -19,7 +19,7 @@ def frame_keys(seeds: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return (state ^ state >> 31).view(int32).reshape(-1, 2)
 
 
-def add_noise(frames: Tensor, keys: np.ndarray, sigmas: np.ndarray) -> Tensor:
+def add_noise(frames: Tensor, keys: np.ndarray, sigmas: np.ndarray | Tensor) -> Tensor:
     """Add near-Gaussian noise, the sum of four uniform draws, of float32 `sigmas` (N, 1) in 255ths of white."""
     return framewise.run("noise", "add_noise", _add_noise, frames, keys, sigmas)
 

@@ -13,12 +13,11 @@ from dxm2vts.errors import InputError
 from dxm2vts.masks.fingerprint import fingerprint
 from dxm2vts.masks.matte import Matte
 from dxm2vts.masks.methods import METHODS, check_method
+from dxm2vts.ops.frames import as_frames
 from dxm2vts.segmentation import plate
 from dxm2vts.segmentation.hints import Hints
 
 __all__ = ["METHODS", "segment", "segment_chunks"]
-
-SMALLEST_SIDE = 8
 
 
 @plainly()
@@ -32,7 +31,7 @@ def segment(clip: Tensor, method: str = "auto", hints: Hints | None = None, **op
     >>> matte = segment(read_video("clip.mp4"))
     >>> matte.alpha.shape, matte.confidence, matte.reason
     """
-    frames = _as_frames(clip)
+    frames = as_frames(clip)
     if not len(frames):
         raise InputError("clip: has no frames")
     hints = hints and hints.on(lambda numbers: torch.stack([frames[number] for number in numbers]))
@@ -46,7 +45,7 @@ def segment_chunks(
 
     Hints with points on later frames must come as `hints.on(video.take)`.
     """
-    return _segmented(map(_as_frames, chunks), method, hints, options, ends_clip=False)
+    return _segmented(map(as_frames, chunks), method, hints, options, ends_clip=False)
 
 
 def _segmented(
@@ -67,21 +66,3 @@ def _segmented(
 
 def _signed(frames: Tensor, matte: Matte) -> tuple[Tensor, Matte]:
     return frames, matte.replace(fingerprint=fingerprint(frames))
-
-
-def _as_frames(clip: Tensor) -> Tensor:
-    if not isinstance(clip, Tensor) or clip.ndim not in (3, 4) or clip.shape[-3] != 3:
-        got = f"shape {tuple(clip.shape)}" if isinstance(clip, Tensor) else type(clip).__name__
-        raise InputError(f"clip: expected an RGB tensor of shape (T, 3, H, W) or (3, H, W), got {got}")
-    if min(clip.shape[-2:]) < SMALLEST_SIDE:
-        raise InputError(
-            f"clip: expected frames of {SMALLEST_SIDE} pixels a side or more, got {tuple(clip.shape[-2:])}"
-        )
-    clip = clip.detach().as_subclass(Tensor)
-    if clip.is_floating_point():
-        if clip.numel() and not (clip.min() >= -0.01 and clip.max() <= 1.01):
-            raise InputError(f"clip: expected floats from 0 to 1, got {clip.min():g} to {clip.max():g}")
-        clip = (clip.float() * 255).round_().clamp_(0, 255).byte()
-    elif clip.dtype != torch.uint8:
-        raise InputError(f"clip: expected uint8, or floats from 0 to 1, got {clip.dtype}")
-    return clip if clip.ndim == 4 else clip[None]

@@ -17,6 +17,7 @@ from dxm2vts.files import PathLike
 from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.background import Background
+from dxm2vts.synthesis.drawn import resolved
 from dxm2vts.synthesis.geometry import FRAME_RATE
 
 _FileOrFrames = PathLike | Tensor
@@ -258,7 +259,7 @@ def _listed(backgrounds: Backgrounds) -> Iterator[tuple[str, Path | Tensor]]:
         elif isinstance(source, str | os.PathLike):
             from dxm2vts.media.find import find_media, refuse_a_build
 
-            refuse_a_build(Path(source))
+            refuse_a_build(source := resolved(source))
             if not (paths := find_media(source)):
                 raise InputError(f"{source}: no videos or pictures found")
             for path in paths:

@@ -43,13 +43,27 @@ def _is_placed(record: Mapping[str, Any]) -> bool:
 
 def moves(record: Mapping[str, Any]) -> bool:
     """Whether the person ends up anywhere other than in the source."""
+    return displaces(record) or bool(record.get("mirror"))
+
+
+def displaces(record: Mapping[str, Any]) -> bool:
+    """Whether the source's edges may come into the picture."""
     return _is_placed(record) or (camera_moves(record) and value(record, "tracking") < 1)
 
 
 def mixes_rows(record: Mapping[str, Any]) -> bool:
     """Whether the person's rows do not each stay in place, so that the fields of interlaced frames cannot be kept."""
-    mixing = {"person_blur", "defocus", "vertical_blur", "zoom_blur", "affine_blur", "resolution", "jpeg_quality"}
-    return moves(record) or not mixing.isdisjoint(in_use(record))
+    mixing = {
+        "person_blur",
+        "defocus",
+        "vertical_blur",
+        "zoom_blur",
+        "affine_blur",
+        "resolution",
+        "jpeg_quality",
+        "bit_rate",
+    }
+    return displaces(record) or not mixing.isdisjoint(in_use(record))
 
 
 def frame_times(count: int, first: int = 0, times: Any = None) -> np.ndarray:
@@ -81,6 +95,8 @@ def person_views(record: Mapping[str, Any], times: np.ndarray) -> np.ndarray:
     y = (value(record, "shift_y") + record.get("lowered", 0)) * height
     cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
     placement = np.array(_in_pixels(record, cos, -sin, sin * y - cos * x, sin, cos, -sin * x - cos * y))
+    if record.get("mirror"):
+        placement = np.array([[-1, 0, width - 1], [0, 1, 0], [0, 0, 1]]) @ placement
     if camera_moves(record):
         return placement @ camera_views(record, times, 1 - value(record, "tracking"))
     return placement[None].repeat(len(times), 0)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dxm2vts.ops import warp
 from dxm2vts.synthesis.geometry import frame_times, moves, person_views
+from dxm2vts.synthesis.layouts import mirror_order
 from dxm2vts.synthesis.passes import person_table
 from dxm2vts.synthesis.record import Record
 
@@ -16,9 +17,10 @@ from dxm2vts.synthesis.record import Record
 def move_points(record: Record, points: Any, times: Any) -> np.ndarray:
     """`points` (T or 1, K, 2) as (x, y), with pixel centres at whole numbers, at `times`: float64 (T, K, 2).
 
-    Points that leave the picture keep their true coordinates.
+    Points that leave the picture keep their true coordinates. In a mirror, left and right ones change places.
     """
-    return map_points(_onward(record, times), _as_double(points)).numpy()
+    moved = map_points(_onward(record, times), _as_double(points)).numpy()
+    return moved[:, mirror_order(moved)] if record.get("mirror") else moved
 
 
 def move_boxes(record: Record, boxes: Any, times: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from dxm2vts.synthesis.geometry import value
 from dxm2vts.synthesis.keys import NUMBERS
 from dxm2vts.synthesis.record import Record
 
+BALANCE = ("person_temperature", "person_tint")
 NEUTRAL = np.array([1, 1, 1, 1, 0], np.float32)
 _WAVELENGTHS = np.array([610e-9, 550e-9, 465e-9])
 _SECOND_RADIATION_CONSTANT = 1.4388e-2
@@ -40,9 +41,12 @@ def tint(kelvin: float) -> np.ndarray:
 
 
 def person_grades(record: Record, times: np.ndarray) -> np.ndarray:
-    """(T, 5) for side light."""
+    """(T, 5) for side light, and the person's own white balance."""
     table = NEUTRAL[None].repeat(len(times), 0)
     table[:, SIDE] = value(record, "side_light")
+    if any(key in record for key in BALANCE):
+        gains = tint(value(record, "person_temperature")) * (1, 1 + value(record, "person_tint"), 1)
+        table[:, :GAMMA] = gains / (gains @ LUMA)
     return table
 
 
@@ -56,4 +60,4 @@ def matched(grades: Tensor, strengths: Tensor, background: Tensor) -> Tensor:
     means = sample.sum((2, 3), dtype=torch.int32) / (sample.shape[2] * sample.shape[3]) + 16
     grey = means.mean(1, keepdim=True)
     gains = (means / grey).pow(0.5).clamp(0.8, 1.2) * (grey / (_STUDIO_GREY + 16)).pow(0.45).clamp(0.55, 1.12)
-    return torch.cat([gains.pow(strengths), grades[:, GAMMA:]], 1)
+    return torch.cat([gains.pow(strengths) * grades[:, :GAMMA], grades[:, GAMMA:]], 1)

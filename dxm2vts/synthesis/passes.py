@@ -14,7 +14,7 @@ from dxm2vts.ops.jpeg import jpeg
 from dxm2vts.ops.resize import resize
 from dxm2vts.synthesis import geometry, light
 from dxm2vts.synthesis.geometry import value
-from dxm2vts.synthesis.record import Record
+from dxm2vts.synthesis.record import VERSION, Record
 
 # Video often has blank strips along its edges, so the body's cut can lie this share of the frame inside them.
 _MARGIN_X, _MARGIN_Y = 0.022, 0.004
@@ -48,10 +48,15 @@ class Passes:
             taps = self._each(lambda record: blur.field_taps(record.get("blend_fields", 0)))
             self.on_person.append(Pass(blur.convolve, (taps,), taps[:, 1, 2] > 0))
         self.views: np.ndarray | None = None
-        if self._shaken or self._any("person_blur", *geometry.PLACEMENT):
+        if self._shaken or self._any("person_blur", "mirror", *geometry.PLACEMENT):
             self._plan_person(keyed)
-        self.grades = self._join(light.person_grades) if self._any("side_light", "match_light") else None
+        self.grades = (
+            self._join(light.person_grades) if self._any("side_light", "match_light", *light.BALANCE) else None
+        )
         self.matching = self._column("match_light") if keyed and self._any("match_light") else None
+        self.likeness = self._column("match_camera") if keyed and self._any("match_camera") else None
+        self.grain = self._keys("noise") ^ 0x5555 if self.likeness is not None else np.empty(0)
+        self.unspills = records[0].get("version", VERSION) > 1
         self.on_background = list(self._background_passes()) if keyed else []
 
     @property
@@ -139,7 +144,7 @@ def person_table(
     edges[:, 0] = np.minimum(math.ceil(_MARGIN_X * width) + smear, (width - 1) / 4)
     edges[:, 1] = min(math.ceil(_MARGIN_Y * height), (height - 1) / 4)
     edges[:, 2:] = _SHOULDER_SLOPE, 1 / (2 * _SHOULDER_RADIUS * height)
-    moved = np.array([geometry.moves(record) for record in records]).repeat(len(views) // len(records))
+    moved = np.array([geometry.displaces(record) for record in records]).repeat(len(views) // len(records))
     return warp.views(views, edges * moved[:, None])
 
 

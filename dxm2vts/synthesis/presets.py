@@ -3,6 +3,8 @@
 from typing import Any
 
 _SCALED = {"reference_height": 576}
+# The person's own white balance spreads wider than the casts of studios and their sessions, and so hides them.
+_REAL = {**_SCALED, "person_temperature": [4800, 9500], "person_tint": [-0.05, 0.05], "match_camera": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "clean": {},
@@ -17,7 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         ],
     },
     "webcam": {
-        **_SCALED,
+        **_REAL,
         "scale": [0.9, 1.1],
         "rotation": [-2, 2],
         "shift_x": [-0.08, 0.08],
@@ -33,7 +35,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "jpeg_quality": [55, 85],
     },
     "atm": {
-        **_SCALED,
+        **_REAL,
         "scale": [0.85, 1.15],
         "rotation": [-4, 4],
         "shift_x": [-0.15, 0.15],
@@ -51,7 +53,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "jpeg_quality": [35, 65],
     },
     "handheld": {
-        **_SCALED,
+        **_REAL,
         "scale": [0.82, 1],
         "rotation": [-5, 5],
         "shift_x": [-0.08, 0.08],
@@ -74,7 +76,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "jpeg_quality": [70, 90],
     },
     "vehicle": {
-        **_SCALED,
+        **_REAL,
         "scale": [0.88, 1.05],
         "rotation": [-3, 3],
         "shift_x": [-0.12, 0.12],
@@ -95,6 +97,27 @@ PRESETS: dict[str, dict[str, Any]] = {
         "noise": [2, 5],
         "jpeg_quality": [55, 85],
     },
+}
+PRESETS["call"] = {key: value for key, value in PRESETS["webcam"].items() if key != "jpeg_quality"} | {
+    "bit_rate": [90, 400],
+    "dropped_frames": [0, 0.2],
+    "frozen_time": [0, 0.1],
+    "audio_offset": [-0.12, 0.06],
+    "audio_reverb": [0.1, 0.5],
+    "audio_band": [3400, 8000],
+}
+PRESETS["lipreading"] = {
+    **{key: value for key, value in PRESETS["webcam"].items() if key not in ("noise", "jpeg_quality", "resolution")},
+    "rotation": [-6, 6],
+    "mirror": 0.5,
+    "occlusion": [0, 0.4],
+    "occlusion_place": "mouth",
+    "occlusion_size": [0.35, 0.7],
+    "masked_time": [0, 0.12],
+    "stretch_time": [0.2, 0.6],
+    "audio_babble": [-5, 20],
+    "audio_reverb": [0, 0.4],
+    "one_of": [{}, {"defocus": [2, 9]}, {"noise": [3, 14]}, {"resolution": [0.2, 0.6]}, {"bit_rate": [80, 300]}],
 }
 
 _STREAKS = (6, 12, 20, 32, 48)
@@ -131,6 +154,18 @@ SEVERITIES: dict[str, tuple[Any, ...]] = {
     "resolution": (0.5, 0.33, 0.2, 0.125, 0.08),
     "noise": (4, 8, 16, 28, 45),
     "jpeg_quality": (50, 30, 18, 10, 5),
+    "person_temperature": (5500, 4600, 3800, 3000, 2300),
+    "person_tint": (0.02, 0.04, 0.07, 0.11, 0.16),
+    "mirror": (0.2, 0.4, 0.6, 0.8, 1),
+    "occlusion": (0.1, 0.25, 0.45, 0.7, 1),
+    "bit_rate": (500, 250, 120, 60, 30),
+    "dropped_frames": (0.1, 0.25, 0.45, 0.65, 0.85),
+    "frozen_time": (0.05, 0.12, 0.25, 0.45, 0.7),
+    "masked_time": (0.05, 0.1, 0.2, 0.35, 0.5),
+    "audio_offset": (0.04, 0.08, 0.16, 0.28, 0.48),
+    "audio_reverb": (0.2, 0.4, 0.7, 1.1, 1.8),
+    "audio_babble": (15, 10, 5, 0, -5),
+    "audio_band": (7000, 5000, 3400, 2400, 1500),
 }
 
 

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Real
 from pathlib import Path
@@ -16,24 +16,30 @@ import numpy as np
 
 from dxm2vts.errors import InputError
 from dxm2vts.files import PathLike, read_settings
-from dxm2vts.synthesis.keys import BACKGROUND_SOUND, MOTION, MOTIONS, NUMBERS, Key
+from dxm2vts.synthesis.keys import BACKGROUND_SOUND, FOLDERS, MOTION, MOTIONS, NUMBERS, WORDS, Key
 from dxm2vts.synthesis.presets import PRESETS, SEVERITIES, severity_table
+from dxm2vts.synthesis.voices import Voices
 
 VERSION = 1
 _HEIGHT = Key(0, 16, 16384, "rows")
-_OUTERMOST = ("version", "base", "reference_height", "one_of", "audio_noise")
+_OUTERMOST = ("base", "reference_height", "one_of", "version", "speakers", *(kind.key for kind in FOLDERS.values()))
+_DEEPEST = 4
+DRAWN = (*NUMBERS, *MOTIONS, *WORDS)
 # Names from other libraries, which spelling alone would not lead to ours.
 _ALSO_KNOWN_AS = {
+    "babble": "audio_babble",
     "blur": "defocus",
     "brightness": "gain",
     "compression": "jpeg_quality",
     "degrees": "rotation",
     "downscale": "resolution",
     "exposure": "gain",
+    "flip": "mirror",
     "gaussian_blur": "defocus",
     "gaussian_noise": "noise",
     "motion_blur": "horizontal_blur",
     "preset": "base",
+    "reverb": "audio_reverb",
     "snr": "audio_snr",
     "translate": "shift_x",
     "white_balance": "temperature",
@@ -45,10 +51,11 @@ class Recipe:
     """What may be done to a clip. `draw` turns it into what is done to one."""
 
     values: dict[str, Any]  # checked: floats, [low, high] ranges, and tables of those
+    voices: Voices | None = field(default=None, compare=False, repr=False)  # to make babble of
 
     @staticmethod
     def load(recipe: "RecipeLike") -> "Recipe":
-        """From a preset's name, a severity such as "noise:3", a TOML or JSON file, or a dict."""
+        """From a preset's name, "atm,call" for either, a severity like "noise:3", a TOML or JSON file, or a dict."""
         if isinstance(recipe, Recipe):
             return recipe
         if isinstance(recipe, Mapping):
@@ -60,6 +67,9 @@ class Recipe:
         if is_name and (_spelling(recipe) in PRESETS or not path.is_file()):
             return Recipe(_named(str(recipe), "recipe"))
         return Recipe(_checked(_read(path), str(path), path.parent))
+
+    def uses(self, key: str) -> bool:
+        return any(key in part for part in parts_of(self.values))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with presets written out, which `load` takes back."""
@@ -75,6 +85,8 @@ def severity(name: str, level: int) -> Recipe:
 
 
 def _named(text: str, where: str) -> dict[str, Any]:
+    if "," in text:
+        return _checked({"one_of": text.split(",")}, where, Path())
     name, colon, level = (_spelling(part) for part in text.partition(":"))
     if not colon:
         if name not in PRESETS:
@@ -97,40 +109,72 @@ def _read(path: Path) -> Any:
         raise InputError(f"{path}: cannot be read as a recipe: {error}") from error
 
 
-def _checked(table: object, where: str, folder: Path) -> dict[str, Any]:
-    given = _known(table, (*_OUTERMOST, *NUMBERS, *MOTIONS), where)
+def _checked(table: object, where: str, folder: Path, depth: int = 0) -> dict[str, Any]:
+    """At a `depth`, it is one of the choices of a `one_of`."""
+    given = _known(table, (*_OUTERMOST[: 3 if depth else None], *DRAWN), where)
     if (version := given.get("version", VERSION)) != VERSION:
         raise InputError(f"{where}: this release reads recipes with version = {VERSION}, not version {version!r}")
-    own = distortions({key: value for key, value in given.items() if key not in _OUTERMOST}, where)
+    own = distortions({key: value for key, value in given.items() if key in DRAWN}, where)
     values = _named(str(given["base"]), f"{where}: base") if "base" in given else {}
-    for option in values.get("one_of", ()):  # What the user sets must not be undone by the preset's choices.
+    for option in parts_of(values)[1:]:  # What the user sets must not be undone by the preset's choices.
         for key in own:
             option.pop(key, None)
     values |= own
     if "reference_height" in given:
         values["reference_height"] = _number(given["reference_height"], _HEIGHT, f"{where}: reference_height")
     if "one_of" in given:
-        if not isinstance(given["one_of"], list | tuple) or not given["one_of"]:
-            raise InputError(f"{where}: one_of: expected a list of tables, such as [[one_of]] sections")
-        values["one_of"] = [distortions(option, f"{where}: one_of") for option in given["one_of"]]
-    mixes = any("audio_snr" in part for part in (values, *values.get("one_of", ())))
-    if mixes != ("audio_noise" in given):
+        if not isinstance(given["one_of"], list | tuple) or not given["one_of"] or depth > _DEEPEST:
+            raise InputError(f"{where}: one_of: expected a list of presets, or of tables such as [[one_of]] sections")
+        options = [{"base": option} if isinstance(option, str) else option for option in given["one_of"]]
+        values["one_of"] = [_checked(option, f"{where}: one_of", folder, depth + 1) for option in options]
+        for option in parts_of(values)[1:] if any("base" in option for option in options) else ():
+            for key in own:
+                option.pop(key, None)
+    used = {key for part in parts_of(values) for key in part}
+    if not depth and ("audio_snr" in used) != ("audio_noise" in given):
         raise InputError(f'{where}: audio_snr and audio_noise (a folder of sounds, or "background") go together')
-    if mixes:
-        sounds = given["audio_noise"]
-        if not isinstance(sounds, str | os.PathLike):
-            raise InputError(f'{where}: audio_noise: expected a folder of sounds or "background", got {sounds!r}')
-        own_track = _spelling(sounds) == BACKGROUND_SOUND
-        values["audio_noise"] = BACKGROUND_SOUND if own_track else str((folder / Path(sounds).expanduser()).resolve())
+    for key, needed in (("occluders", "occlusion"), ("speakers", "audio_babble")):
+        if key in given and needed not in used:
+            raise InputError(f"{where}: {key} does nothing without {needed}")
+    for key in (kind.key for kind in FOLDERS.values() if kind.key in given):
+        if not isinstance(given[key], str | os.PathLike):
+            raise InputError(f"{where}: {key}: expected a folder or a file, got {given[key]!r:.80}")
+        own_track = key == "audio_noise" and _spelling(given[key]) == BACKGROUND_SOUND
+        values[key] = BACKGROUND_SOUND if own_track else str((folder / Path(given[key]).expanduser()).resolve())
+    if "speakers" in given:
+        if "{speaker}" not in str(given["speakers"]):
+            raise InputError(
+                f'{where}: speakers: expected a pattern such as "{{speaker}}/*", got {given["speakers"]!r:.80}'
+            )
+        values["speakers"] = str(given["speakers"])
     return dict(sorted(values.items()))
+
+
+def parts_of(values: Mapping[str, Any]) -> list[Any]:
+    """A recipe's own table, and all those that it chooses among."""
+    return [values, *(part for option in values.get("one_of", ()) for part in parts_of(option))]
+
+
+def hides_faces(values: Mapping[str, Any]) -> bool:
+    """Whether some of a recipe's records may need the face."""
+    parts = parts_of(values)
+    return any(part.get("occlusion") and {**values, **part}.get("occlusion_place") != "anywhere" for part in parts)
 
 
 def distortions(table: object, where: str) -> dict[str, Any]:
     """`table` in canonical form, if it holds only keys that are drawn, within their limits."""
-    return {
-        key: _motion(value, f"{where}: {key}") if key in MOTIONS else _range(value, NUMBERS[key], f"{where}: {key}")
-        for key, value in _known(table, (*NUMBERS, *MOTIONS), where).items()
-    }
+    checked: dict[str, Any] = {}
+    for key, value in _known(table, DRAWN, where).items():
+        if key in WORDS:
+            words = [*map(_spelling, value if isinstance(value, list | tuple) else [value])]
+            if strange := [word for word in words or [""] if word not in WORDS[key]]:
+                raise InputError(f"{where}: {key}: unknown {strange[0]!r:.40}{_hint(strange[0], WORDS[key])}")
+            checked[key] = words if len(words) > 1 else words[0]
+        else:
+            checked[key] = (
+                _motion(value, f"{where}: {key}") if key in MOTIONS else _range(value, NUMBERS[key], f"{where}: {key}")
+            )
+    return checked
 
 
 def _motion(value: Any, where: str) -> dict[str, Any]:

@@ -17,12 +17,17 @@ from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
 from dxm2vts.ops.framewise import upload
 from dxm2vts.ops.planar import empty
+from dxm2vts.ops.rim import unspill
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
+from dxm2vts.synthesis.likeness import as_noisy, as_sharp_as
+from dxm2vts.synthesis.occlusion import Occluder
 from dxm2vts.synthesis.passes import Pass, Passes, run
 from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like, plain
+from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record
+from dxm2vts.synthesis.stretches import Memory, as_shown, holds, masked, shown
 
 _SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
 
@@ -53,16 +58,21 @@ def apply(
     *,
     first: int = 0,
     times: Any = None,
+    recipe: Recipe | None = None,
+    memory: Memory | None = None,
 ) -> Tensor:
     """`frames` (T, C, H, W) as `record` says, with their `matte` over `background` (T or 1, 3, H, W) if given.
 
     They are the clip's frames from number `first`, shown at `times` seconds (by default, 25 a second). Any split of a
-    clip into chunks gives the same result.
+    clip into chunks gives the same result; where frames depend on earlier ones, pass one dict as `memory` each time.
+    The `recipe` is needed only where it names a folder of occluders.
     """
     check_frames(frames, "frames", "(T, C, H, W)", dimensions=(4,), channels=(1, 3))
     mattes = None if matte is None else MatteBatch((matte,), max(len(matte), 1))
     backgrounds = None if background is None else [background]
-    return apply_batch([record], frames[None], mattes, backgrounds, first=[first], times=[times])[0]
+    return apply_batch(
+        [record], frames[None], mattes, backgrounds, first=[first], times=[times], recipe=recipe, memory=memory
+    )[0]
 
 
 def apply_batch(
@@ -73,6 +83,8 @@ def apply_batch(
     *,
     first: Sequence[int] | None = None,
     times: Sequence[Any] | None = None,
+    recipe: Recipe | None = None,
+    memory: Memory | None = None,
 ) -> Tensor:
     """`apply` for `clips` (B, T, C, H, W), each with its own record. On a GPU they share every launch."""
     count, length = clips.shape[:2]
@@ -85,31 +97,59 @@ def apply_batch(
     frames = frames if frames.dtype == torch.uint8 else frames.float()
     keyed = mattes is not None
     scenes = [as_bytes(plain(scene if scene.ndim == 4 else scene[None])) for scene in backgrounds or ()]
+    occluders = [Occluder.of(record, moments, recipe) for record, moments in zip(records, times, strict=True)]
     if cuda.uses_cuda(frames):
         if count > 1 and scenes:
             scenes = [torch.cat([scene.expand(length, -1, -1, -1) for scene in scenes])]
-        plan = Passes(records, first, times, keyed)
-        out = _render(
-            plan,
-            plan.on_frame(),
-            slice(None),
-            frames,
-            () if mattes is None else mattes.runs,
-            scenes[0] if scenes else None,
-        )
+        plan, runs = Passes(records, first, times, keyed), () if mattes is None else mattes.runs
+        out = _render(plan, plan.on_frame(), slice(None), frames, runs, scenes[0] if scenes else None, occluders)
     else:
         plans = [Passes([record], [start], [t], keyed) for record, start, t in zip(records, first, times, strict=True)]
-        out = _render_in_slabs(
-            plans, frames, [] if mattes is None else [*(mattes if count > 1 else mattes.runs)], scenes
-        )
+        each = [] if mattes is None else [*(mattes if count > 1 else mattes.runs)]
+        out = _render_in_slabs(plans, frames, each, scenes, occluders)
+    if any(map(is_sent, records)):
+        clips_out = zip(records, out.view(clips.shape), times, first, strict=True)
+        sent = [_sent(*clip, memory) for clip in clips_out]
+        out = sent[0] if count == 1 else torch.cat(sent)
     return like(out, clips).view(clips.shape)
 
 
-def _render_in_slabs(plans: list[Passes], frames: Tensor, mattes: list[Matte], scenes: list[Tensor]) -> Tensor:
+def is_sent(record: Record) -> bool:
+    return holds(record) or "bit_rate" in record or bool(record.get("masked_time"))
+
+
+def _sent(record: Record, frames: Tensor, times: np.ndarray, first: int, memory: Memory | None) -> Tensor:
+    """What arrives of one clip's `frames` over a poor link."""
+    if first and memory is None and (holds(record) or "bit_rate" in record):
+        raise InputError("under this record, frames depend on earlier ones: pass one dict as `memory` with every chunk")
+    memory = {} if memory is None else memory
+    if "bit_rate" in record:
+        from dxm2vts.media.link import Link
+
+        link = memory["link"] = memory.get("link") or Link(frames.shape[3], frames.shape[2], record["bit_rate"])
+        frames = like(upload(link(as_bytes(frames).numpy(force=True)), frames.device), frames)
+    return as_seen(record, frames, times, first, memory, "frames")
+
+
+def as_seen(record: Record, pictures: Tensor, times: np.ndarray, first: int, memory: Memory, name: str) -> Tensor:
+    """`pictures` (T, ...), held where frames are dropped or frozen, and 0 where they are masked."""
+    hidden = masked(record, times)
+    if holds(record):
+        pictures = as_shown(pictures, shown(record, times, first), memory, name)
+    elif hidden.any():
+        pictures = pictures.clone()
+    for start, stop in np.flatnonzero(np.diff(hidden, prepend=False, append=False)).reshape(-1, 2).tolist():
+        pictures[start:stop] = 0
+    return pictures
+
+
+def _render_in_slabs(
+    plans: list[Passes], frames: Tensor, mattes: list[Matte], scenes: list[Tensor], occluders: list[Occluder | None]
+) -> Tensor:
     length, on_frame = len(frames) // len(plans), [list(plan.on_frame()) for plan in plans]
     passes = len(mattes) + plans[0].changes_person + len(plans[0].on_person + plans[0].on_background + on_frame[0])
     if len(plans) == 1 and (passes <= 1 or len(frames) == 1):
-        return _render(plans[0], on_frame[0], slice(None), frames, mattes, scenes[0] if scenes else None)
+        return _render(plans[0], on_frame[0], slice(None), frames, mattes, scenes[0] if scenes else None, occluders)
     out = empty(frames.shape, frames)
     target, slab = out.numpy(), max(1, _SLAB_PIXELS // (frames.shape[2] * frames.shape[3]))
 
@@ -119,8 +159,8 @@ def _render_in_slabs(plans: list[Passes], frames: Tensor, mattes: list[Matte], s
             count = min(slab, stop - start, length - offset)
             span, scene = slice(offset, offset + count), scenes[clip] if scenes else None
             scene = scene[span] if scene is not None and len(scene) > 1 else scene
-            matte = [mattes[clip][span]] if mattes else []
-            part = _render(plans[clip], on_frame[clip], span, frames[start : start + count], matte, scene)
+            matte, own = [mattes[clip][span]] if mattes else [], occluders[clip : clip + 1]
+            part = _render(plans[clip], on_frame[clip], span, frames[start : start + count], matte, scene, own)
             target[start : start + count] = part.numpy()
             start += count
 
@@ -129,36 +169,56 @@ def _render_in_slabs(plans: list[Passes], frames: Tensor, mattes: list[Matte], s
 
 
 def _render(
-    plan: Passes, on_frame: Iterable[Pass], span: slice, frames: Tensor, mattes: Sequence[Matte], scene: Tensor | None
+    plan: Passes,
+    on_frame: Iterable[Pass],
+    span: slice,
+    source: Tensor,
+    mattes: Sequence[Matte],
+    scene: Tensor | None,
+    occluders: Sequence[Occluder | None],
 ) -> Tensor:
     if scene is not None:
-        frames = like(_compose(plan, span, as_bytes(frames), mattes, scene), frames)
+        frames = like(_compose(plan, span, as_bytes(source), mattes, scene), source)
     else:
-        frames = run(plan.on_person, frames if plan.grades is None else grade(frames, plan.grades[span]), span)
+        frames = run(plan.on_person, source if plan.grades is None else grade(source, plan.grades[span]), span)
         frames = frames if plan.views is None else warp.warp(frames, plan.views[span])
+    if any(occluders):
+        clips = zip(occluders, frames.chunk(len(occluders)), strict=True)
+        parts = [occluder.over(clip, span, frames is not source) if occluder else clip for occluder, clip in clips]
+        frames = parts[0] if len(parts) == 1 else torch.cat(parts)
     return run(on_frame, frames, span)
 
 
 def _compose(plan: Passes, span: slice, frames: Tensor, mattes: Sequence[Matte], background: Tensor) -> Tensor:
-    scene = run(plan.on_background, background.expand(frames.shape), span)
+    scene, alpha = (
+        background.expand(frames.shape),
+        mattes[0].alpha if len(mattes) == 1 else torch.cat([m.alpha for m in mattes]),
+    )
+    if (likeness := plan.likeness if frames.shape[3] > 4 else None) is not None:
+        scene = as_sharp_as(scene, frames, alpha, likeness[span])
+    scene = run(plan.on_background, scene, span)
+    if likeness is not None:
+        frames, scene = as_noisy(frames, alpha, scene, likeness[span], plan.grain[span])
     if not plan.changes_person:
-        return _blend(frames, mattes, scene)
-    person = _blend(frames, mattes, None)
+        return _blend(frames, mattes, scene, plan.unspills)
+    person = _blend(frames, mattes, None, plan.unspills)
     if plan.matching is not None and plan.grades is not None:
         grades, strengths = upload(plan.grades[span], frames.device), upload(plan.matching[span], frames.device)
         person = grade(person, light.matched(grades, strengths, background))
     elif plan.grades is not None:
         person = grade(person, plan.grades[span])
-    alpha = (mattes[0].alpha if len(mattes) == 1 else torch.cat([matte.alpha for matte in mattes]))[:, None]
     views = warp.views(np.eye(3)[None].repeat(len(frames), 0)) if plan.views is None else plan.views[span]
-    return warp.place(run(plan.on_person, person, span), run(plan.on_person, alpha, span), scene, views)
+    return warp.place(run(plan.on_person, person, span), run(plan.on_person, alpha[:, None], span), scene, views)
 
 
-def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None) -> Tensor:
+def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None, unspills: bool) -> Tensor:
     parts, start = [], 0
     for matte in mattes:
         span = slice(start, start := start + len(matte))
-        parts.append(blend(frames[span], matte.alpha, matte.backdrop, None if background is None else background[span]))
+        behind = None if background is None else background[span]
+        parts.append(blend(frames[span], matte.alpha, matte.backdrop, behind))
+        if unspills and matte.backdrop is not None:
+            unspill(parts[-1], frames[span], matte.alpha, matte.backdrop, behind)
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
@@ -176,6 +236,8 @@ def _check(
         raise InputError("expected a matte and a background together, or neither")
     if any(len(part) != count for part in (records, times, backgrounds) if part is not None):
         raise InputError(f"expected one record and background for each of the {count} clips")
+    if len({record.get("version") for record in records}) > 1:
+        raise InputError("expected records of one version in a batch")
     for record, moments in zip(records, times, strict=True):
         if list(record["size"]) != size:
             raise InputError(f"the record was drawn for frames of (H, W) = {record['size']}, not {size}")

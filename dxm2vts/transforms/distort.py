@@ -10,15 +10,16 @@ from torchvision.transforms import v2
 
 from dxm2vts.backend.cuda import read_later
 from dxm2vts.backend.modes import plainly
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, warn
 from dxm2vts.masks.matte import MatteBatch
-from dxm2vts.synthesis.audio import mix_audio
+from dxm2vts.synthesis.audio import sound_of
 from dxm2vts.synthesis.backgrounds import BackgroundPool, BadBackground
 from dxm2vts.synthesis.geometry import FRAME_RATE
+from dxm2vts.synthesis.layouts import five_of
 from dxm2vts.synthesis.pixels import check_range
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike
-from dxm2vts.synthesis.record import Record, applied, check_record, draw
-from dxm2vts.synthesis.take import synthesise_frames
+from dxm2vts.synthesis.record import Record, applied, check_record, draw, needs_face, sound_keys
+from dxm2vts.synthesis.take import synthesise_frames, with_face
 from dxm2vts.transforms.collate import Drawn
 from dxm2vts.transforms.follow import follow
 from dxm2vts.transforms.inputs import Inputs
@@ -52,13 +53,14 @@ class Distort(v2.Transform):
         sample = Inputs(inputs if len(inputs) > 1 else inputs[0], self._channels)
         with plainly(sample.clips.device):
             clips, times, records = self._process(sample, record)
-            result = sample.rebuilt(clips, follow(sample, records, times, keyed=self.pool is not None))
+            result = sample.rebuilt(clips, follow(sample, records, times, self.pool is not None, self.recipe))
             if isinstance(result, dict):
-                noisy = [False] * len(records)
-                if result.get("audio") is not None and any("audio_snr" in record for record in records):
-                    result["audio"], noisy = self._mix(sample, records)
+                unheard = list(map(sound_keys, records))
+                if result.get("audio") is not None and any(unheard):
+                    result["audio"], unheard = self._mix(sample, records)
                 done = [
-                    Drawn(applied(one, scene=bool(self.pool), noise=n)) for one, n in zip(records, noisy, strict=True)
+                    Drawn(applied(one, scene=bool(self.pool), without=keys))
+                    for one, keys in zip(records, unheard, strict=True)
                 ]
                 result["record"] = done if sample.batched else done[0]
         return result
@@ -89,8 +91,14 @@ class Distort(v2.Transform):
                 records = [check_record(one) for one in ([given] if isinstance(given, Mapping) else given)]
                 if len(records) != len(clips):
                     raise InputError(f"record: expected one for each of {len(clips)} clips, got {len(records)}")
+            if any(map(needs_face, records)) and clips.numel():
+                records = [*map(with_face, records, clips, times, _faces(sample))]
             try:
-                result = synthesise_frames(records, clips, mattes, self.pool, list(times)) if clips.numel() else clips
+                result = (
+                    synthesise_frames(records, clips, mattes, self.pool, list(times), self.recipe)
+                    if clips.numel()
+                    else clips
+                )
                 break
             except BadBackground:
                 if given is not None:
@@ -114,14 +122,24 @@ class Distort(v2.Transform):
             for (seed, name), aspect, duration in zip(self._stream.take(len(times)), aspects, durations, strict=True)
         ]
 
-    def _mix(self, sample: Inputs, records: list[Record]) -> tuple[Tensor, list[bool]]:
+    def _mix(self, sample: Inputs, records: list[Record]) -> tuple[Tensor, list[list[str]]]:
         audio = sample.fields["audio"]
         if "sample_rate" not in sample.fields or not isinstance(audio, Tensor):
             raise InputError('audio: expected a tensor (channels, N), and its "sample_rate" in the sample')
         rates, lengths = sample.per_clip("sample_rate", None), sample.per_clip("audio_length", audio.shape[-1])
-        mixed, noisy = torch.clone(audio if sample.batched else audio[None]), []
+        mixed, unheard = torch.clone(audio if sample.batched else audio[None]), []
         for record, sound, rate, length in zip(records, mixed, rates, lengths.astype(int), strict=True):
-            result = mix_audio(record, real := sound[..., :length], int(rate), self.pool, self.recipe)
-            noisy.append(result is not real)
-            real.copy_(result)
-        return mixed.view(audio.shape), noisy
+            result, unused = sound_of(record, sound[..., :length], int(rate), self.pool, self.recipe)
+            sound[..., :length] = result
+            unheard.append(unused)
+        if self.recipe.uses("audio_babble") and self.recipe.voices is None:
+            warn("audio_babble is not applied: it needs a corpus, so give the recipe to DamascenedClips")
+        return mixed.view(audio.shape), unheard
+
+
+def _faces(sample: Inputs) -> list[np.ndarray | None]:
+    """Each clip's five points, where the sample has its "landmarks" in a known layout."""
+    points, (count, length) = sample.fields.get("landmarks"), sample.clips.shape[:2]
+    if not isinstance(points, Tensor) or points.shape[:-2].numel() != count * length:
+        return [None] * count
+    return [*map(five_of, points.double().numpy(force=True).reshape(count, length, -1, points.shape[-1])[..., :2])]

@@ -16,8 +16,12 @@ from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis.geometry import camera_moves, moves, person_views, value
 from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks
+from dxm2vts.synthesis.layouts import mirror_order
+from dxm2vts.synthesis.occlusion import Occluder
+from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record
-from dxm2vts.synthesis.render import check_mattes
+from dxm2vts.synthesis.render import as_seen, check_mattes
+from dxm2vts.synthesis.stretches import as_shown, holds, shown
 from dxm2vts.transforms.inputs import Inputs
 
 _POINT_KEYS = re.compile("landmarks?|key_?points|points|crop", re.IGNORECASE).fullmatch
@@ -25,9 +29,9 @@ _MASK_KEYS = re.compile("masks?|segmentation", re.IGNORECASE).fullmatch
 _NOT_PLACES = ("times", "words", "audio", "matte")
 
 
-def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: bool) -> list[Any]:
+def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: bool, recipe: Recipe) -> list[Any]:
     """The leaves, moved. A batch's labels are one tensor that divides evenly among the clips, or one for each."""
-    if not any(map(moves, records)):
+    if not any(moves(record) or _hides(record) for record in records):
         return inputs.leaves
     leaves, size = list(inputs.leaves), tuple(records[0]["size"])
     bare = [
@@ -41,6 +45,8 @@ def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: 
         for clip, place in enumerate(places):
             own = slice(clip, clip + 1) if listed else slice(None)
             leaves[place] = move(leaves[place], records[own], times[own], keyed)
+            if any(map(_hides, records)):
+                leaves[place] = _as_seen(leaves[place], records[own], times[own], recipe)
     for place in bare:
         if leaves[place] is not (given := inputs.leaves[place]):
             leaves[place] = leaves[place].as_subclass(Tensor) if isinstance(given, Tensor) else leaves[place].numpy()
@@ -60,6 +66,33 @@ def _typed(label: Any, name: str, size: tuple[int, ...]) -> Any:
             f"{name or 'a tensor'} {tuple(label.shape)} stays as it is while the person moves; tv_tensors would follow"
         )
     return label
+
+
+def _hides(record: Record) -> bool:
+    return holds(record) or bool(record.get("occlusion") or record.get("masked_time"))
+
+
+def _as_seen(label: Any, records: Sequence[Record], times: np.ndarray, recipe: Recipe) -> Any:
+    """Labels that have a row for each frame are held with the frames, and masks lose what is hidden."""
+    is_matte = isinstance(label, Matte | MatteBatch)
+    values, tail = label.alpha if is_matte else label.as_subclass(Tensor), 1 if isinstance(label, BoundingBoxes) else 2
+    if values.shape[:-tail].numel() % times.size or not values.numel():
+        return label
+    clips = []
+    for record, clip, moments in zip(
+        records, values.reshape(*times.shape, -1, *values.shape[-tail:]), times, strict=True
+    ):
+        if isinstance(label, KeyPoints | BoundingBoxes):
+            clips.append(as_shown(clip, shown(record, moments), {}, ""))
+            continue
+        if occluder := Occluder.of(record, moments, recipe):
+            seen = occluder.behind(clip[:, 0] if is_matte else torch.full_like(clip[:, 0], 255, dtype=torch.uint8))[
+                :, None
+            ]
+            clip = seen if is_matte else clip * (seen > 127)
+        clips.append(as_seen(record, clip, moments, 0, {}, ""))
+    result = torch.stack(clips).view(values.shape)
+    return label.moved(result) if is_matte else tv_tensors.wrap(result, like=label)
 
 
 def _leads_with(label: Any, shape: tuple[int, ...]) -> bool:
@@ -95,7 +128,11 @@ def _as_float(moved: Tensor, label: Tensor) -> Tensor:
 
 def _points(points: KeyPoints, records: Sequence[Record], times: np.ndarray, keyed: bool) -> KeyPoints:
     rows = _by_frame(points, (2,), records, times).double()
-    return tv_tensors.wrap(_as_float(map_points(_onward(rows, records, times), rows), points), like=points)
+    moved = map_points(_onward(rows, records, times), rows).reshape(len(records), -1, *points.shape[-2:])
+    for clip, record in enumerate(records):
+        if record.get("mirror"):  # Telling left from right needs a look at them.
+            moved[clip] = moved[clip].index_select(1, upload(mirror_order(moved[clip].numpy(force=True)), moved.device))
+    return tv_tensors.wrap(_as_float(moved, points), like=points)
 
 
 def _boxes(boxes: BoundingBoxes, records: Sequence[Record], times: np.ndarray, keyed: bool) -> BoundingBoxes:

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dxm2vts.synthesis.drawn.paint import clouds
 from dxm2vts.models.landmarks import MIRRORED, POINTS, SIDE, View
+from dxm2vts.synthesis.drawn.paint import clouds
 from fitting.faces.portraits import Portrait
 from fitting.footage.brushes import between
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dxm2vts.demo.paint import clouds
+from dxm2vts.synthesis.drawn.paint import clouds
 
 Planes = np.ndarray
 Size = tuple[int, int]

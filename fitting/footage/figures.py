@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from dxm2vts.demo.paint import clouds
+from dxm2vts.synthesis.drawn.paint import clouds
 from fitting.footage.brushes import (
     Planes,
     Size,

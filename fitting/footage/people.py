@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from dxm2vts import demo
-from dxm2vts.demo.paint import clouds
 from dxm2vts.errors import InputError
 from dxm2vts.media.find import IMAGE_SUFFIXES, find_media
+from dxm2vts.synthesis.drawn.paint import clouds
 from fitting.footage import figures
 from fitting.footage.brushes import (
     SUBPIXEL,

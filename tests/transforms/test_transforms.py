@@ -152,7 +152,7 @@ def test_a_doubtful_matte_is_refused_unless_accepted(backend):
     doubtful = Matte(MATTE.alpha, torch.full((len(MATTE),), 0.2), torch.full((len(MATTE),), 4, dtype=torch.uint8))
     frames, transform = FRAMES.to(backend), Damascene(BLACK)
     wanted = transform(frames, MATTE.to(backend))
-    with pytest.raises(InputError, match="clip 1 of the batch: .*doubtful.*hard to tell"):
+    with pytest.raises(InputError, match=r"clip 1 of the batch: .*doubtful.*hard to tell"):
         transform(torch.stack([frames] * 2), [MATTE.to(backend), doubtful.to(backend)])
     assert torch.equal(Damascene(BLACK, min_confidence=0)(frames, doubtful.to(backend)), wanted)
 
@@ -226,7 +226,8 @@ def test_a_matte_on_another_device_is_refused(cuda_backend):
 def test_a_clip_that_changed_since_it_was_keyed_is_refused(backend, floats):
     clip = demo.studio_clip(0, 2, (144, 180))[0]
     matte, clip = segment(clip).to(backend), (clip / 255 if floats else clip).to(backend)
-    assert (used := Damascene(SCENE))(clip, matte).shape == clip.shape
+    used = Damascene(SCENE)
+    assert used(clip, matte).shape == clip.shape
     with pytest.raises(InputError, match="before any flip"):
         v2.Compose([v2.RandomHorizontalFlip(1), used])({"video": clip, "matte": matte})
     with pytest.raises(InputError, match="different video"):

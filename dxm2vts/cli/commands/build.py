@@ -26,7 +26,7 @@ _LOG_SECONDS = 30
 def build(
     sources: Annotated[Path, typer.Argument(help="A folder of videos and stills, or a list with one a line.")],
     output: Annotated[Path, Option("--output", "-o", help="The dataset's folder.")],
-    backgrounds: Annotated[Path | None, Option(help="A folder of videos and stills, or one of them.")] = None,
+    backgrounds: Annotated[Path | None, Option(help="A folder of videos and stills, one of them, or `drawn`.")] = None,
     recipe: Annotated[str | None, Option(help="A preset's name or a TOML file.  [default: clean]")] = None,
     variants: Annotated[int | None, Option(help="Outputs for each source.  [default: 1]")] = None,
     seed: Annotated[int | None, Option(min=0, help="The same seed gives the same draws.  [default: 0]")] = None,
@@ -46,6 +46,12 @@ def build(
     copy: Annotated[
         list[str] | None, Option(metavar="ENDING", help="Sidecars that hold no coordinates; repeatable.")
     ] = None,
+    crop: Annotated[str | None, Option(help="Write only the mouth or the face, and its five points.")] = None,
+    size: Annotated[int | None, Option(help="The crop's side in pixels.  [default: 96]")] = None,
+    align: Annotated[bool, Option("--align", help="Turn the crop so that the eyes are level.")] = False,
+    jitter: Annotated[float | None, Option(help="A tracker's error, as a share of the crop's side.")] = None,
+    grey: Annotated[bool, Option("--grey", help="Write grey frames.")] = False,
+    points: Annotated[bool, Option("--points", help="Write the face's five points beside each output.")] = False,
     force: Annotated[bool, Option("--force", help="Also build clips whose matte is doubtful.")] = False,
     format: Annotated[str | None, Option(help="video, lossless, frames or webdataset.  [default: video]")] = None,
     crf: Annotated[float | None, Option(help="0 to 51; lower is better and larger.  [default: 18]")] = None,
@@ -69,6 +75,9 @@ def build(
     drawing = _given(recipe=recipe, variants=variants, seed=seed, masks=masks, splits=split, method=method)
     drawing |= _given(deinterlace=deinterlace or None, force=force or None, fps=fps, audio_track=audio_track)
     drawing |= _given(frame_folders=frame_folders or None) if pack is None else {}
+    drawing |= _given(
+        crop=crop, size=size, align=align or None, jitter=jitter, grey=grey or None, points=points or None
+    )
     if ray is not None and workers is not None:
         raise InputError("--workers does not go with --ray, which uses all of the cluster")
     ordered: AbstractContextManager[Order]
@@ -78,8 +87,8 @@ def build(
             raise InputError(f"--{option} does not go with --from: the pack decides")
         own = _given(backgrounds=backgrounds, sounds=sounds, labels=labels)
         ordered = replay.order_from(pack, sources, output, **own, **encoding)
-    elif backgrounds is None:
-        raise InputError("give --backgrounds, or --from with a pack")
+    elif backgrounds is None and not (recipe or crop or points):
+        raise InputError("give --backgrounds, --recipe or --crop; or --from with a pack")
     elif sounds is not None:
         raise InputError("--sounds goes with --from; otherwise the recipe's audio_noise names them")
     else:

@@ -14,8 +14,10 @@ from dxm2vts.reports.progress import progress
 
 def compose(
     source: Annotated[Path, typer.Argument(help="A studio video, a still, or a folder of numbered frames.")],
-    background: Annotated[Path, typer.Option(help="A video, a still, or a folder to draw one from.")],
     output: Annotated[Path, typer.Option("--output", "-o", help=".mp4, .mov, .mkv or .webm; a picture for a still.")],
+    background: Annotated[
+        Path | None, typer.Option(help="A video, a still, a folder to draw one from, or `drawn`.")
+    ] = None,
     mask: Annotated[Path | None, typer.Option(help="A .dxm file or another tool's matte, in place of keying.")] = None,
     recipe: options.RecipeName = "clean",
     seed: options.Seed = 0,
@@ -45,6 +47,7 @@ def compose(
     from dxm2vts.corpus.backgrounds import outside_the_studio
     from dxm2vts.corpus.sources import corpus_of
     from dxm2vts.masks.doubt import Doubtful
+    from dxm2vts.synthesis.audio import unheard_notes
     from dxm2vts.synthesis.backgrounds import named
 
     encoding, values = Encoding(crf, preset, lossless), synthesis.Recipe.load(recipe)
@@ -54,13 +57,16 @@ def compose(
     given = (
         None if mask else hint_options.hints_for(corpus.sources[0], hints, person, backdrop, colour, rough_mask, empty)
     )
-    video, scenes = media.Video(source, deinterlace, fps=fps, audio_track=audio_track), dict(named(background))
-    if background.is_dir():
-        scenes = outside_the_studio(scenes, corpus)
-    info, pool = video.info, synthesis.BackgroundPool(scenes, budget=2**28)
+    video, pool = media.Video(source, deinterlace, fps=fps, audio_track=audio_track), None
+    if background is not None:
+        scenes = dict(named(background))
+        pool = synthesis.BackgroundPool(outside_the_studio(scenes, corpus) if background.is_dir() else scenes, 2**28)
+    elif not values.values or mask or any((hints, person, backdrop, colour, rough_mask, empty)):
+        raise InputError("give --background; without one, --recipe distorts whole frames, and nothing is keyed")
+    info = video.info
     inputs = [source, mask, rough_mask, empty, *corpus.sources[0].labels.values(), *(given.pictures() if given else ())]
     inputs += [path for folder in (source, mask) if folder and folder.is_dir() for path in folder.iterdir()]
-    inputs += map(pool.path, pool.names)
+    inputs += map(pool.path, pool.names) if pool else ()
     refuse_overwriting(output, inputs)
     contact_sheet = None
     if sheet:
@@ -72,7 +78,14 @@ def compose(
         contact_sheet = ContactSheet(sheet, info)
     size = info.height, info.width
     record = synthesis.draw(
-        values, seed, source.name, size, aspect=float(info.aspect), backgrounds=pool, interlaced=info.interlaced
+        values,
+        seed,
+        source.name,
+        size,
+        aspect=float(info.aspect),
+        backgrounds=pool,
+        keyed=bool(pool),
+        interlaced=info.interlaced,
     )
     try:
         with progress(source.name, info.frames) as advance:
@@ -92,6 +105,7 @@ def compose(
         raise InputError(f"{doubt}. Give hints such as --person X,Y, or use --force") from doubt
     if contact_sheet:
         contact_sheet.save()
-    unmixed = ["no noise was mixed in, as it or the noise has no sound"] * (outcome.records[0] != record)
+    unmixed = unheard_notes(outcome.results[0].unheard)
     options.report(corpus.notes, [f"{source}: {note}" for note in video.notes + unmixed])
-    typer.echo(f"{output}: {counted(outcome.frames, 'frame')}, confidence {outcome.confidence:.2f}: {outcome.reason}")
+    keyed = f", confidence {outcome.confidence:.2f}: {outcome.reason}" if pool else ""
+    typer.echo(f"{output}: {counted(outcome.frames, 'frame')}{keyed}")

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dxm2vts.demo.paint import clouds
-from dxm2vts.demo.voice import FRAME_RATE
+from dxm2vts.synthesis.drawn.paint import clouds
+from dxm2vts.synthesis.geometry import FRAME_RATE
 
 _PAN = 0.12  # To either side, in picture heights.
 _CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16).view(np.float64).reshape(-1, 2)

@@ -4,9 +4,8 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -14,6 +13,8 @@ from torch import Tensor
 
 from dxm2vts import media, synthesis
 from dxm2vts.backend.device import choose_device
+from dxm2vts.compose.rendering import Output, Rendering
+from dxm2vts.corpus.faces import face_of
 from dxm2vts.corpus.mattes import stored_along
 from dxm2vts.files import PathLike, refuse_overwriting
 from dxm2vts.masks.doubt import TRUSTED, Doubt, Doubtful, Verdict
@@ -22,18 +23,8 @@ from dxm2vts.masks.matte import Matte
 from dxm2vts.media.encoding import DEFAULT_ENCODING, Encoding
 from dxm2vts.segmentation import segment_chunks
 from dxm2vts.segmentation.hints import Hints
-from dxm2vts.synthesis.geometry import mixes_rows
-from dxm2vts.synthesis.recipe import Recipe
-from dxm2vts.synthesis.record import applied
 
-
-@dataclass(frozen=True)
-class Output:
-    path: PathLike  # a video, a picture or, with `sequence`, a folder
-    record: dict[str, Any]  # from `synthesis.draw`
-    pool: synthesis.BackgroundPool  # holds the background that the record names
-    sequence: str | None = None  # such as ".png"
-    recipe: Recipe | None = None  # needed only where it names a folder of sounds
+__all__ = ["Outcome", "Output", "Rendering", "compose"]
 
 
 class Outcome(Verdict):
@@ -41,7 +32,7 @@ class Outcome(Verdict):
 
     times: np.ndarray  # float64 (T,): seconds since the first frame
     method: str | None  # the keyer that made the matte
-    records: list[dict[str, Any]]  # for each output, what was applied of its record
+    results: list[Rendering]  # one for each output
 
     @property
     def frames(self) -> int:
@@ -67,22 +58,26 @@ def compose(
     chunk_length: int | None = None,
     progress: Callable[[int], object] | None = None,
     watch: Watcher | None = None,
+    face: np.ndarray | None = None,
 ) -> Outcome:
     """Key `source`, or take its matte from the file `mask`, and write every output.
 
     Under the trusted confidence, unless forced, it raises `Doubtful` and leaves no output; `save_mask` is still
     written. `chunk_length` bounds the frames that are worked on at once, and does not change the result.
+    Nothing is keyed for outputs that have no backgrounds. The `face` (T, 5, 2) is found where it is needed.
     """
     video = source if isinstance(source, media.Video) else media.Video(source)
     info, device = video.info, choose_device(device)
     for target in [*(output.path for output in outputs), *([save_mask] if save_mask else [])]:
         refuse_overwriting(target, [info.path, mask, *(hints.pictures() if hints else [])])
     for output in outputs:
-        refuse_overwriting(output.path, [output.pool.path(output.record["background"])])
+        refuse_overwriting(output.path, [output.pool.path(output.record["background"])] if output.pool else [])
+    if face is None and any(output.cropping or synthesis.needs_face(output.record) for output in outputs):
+        face = face_of(video, device)
+    renderings = [Rendering(output, video, face) for output in outputs]
     tally = _Tally()
     with ExitStack() as stack:
-        opened = [_writer(output, info, encoding, stack) for output in outputs]
-        writers = [writer for writer, _ in opened]
+        writers = [rendering.open(encoding, stack) for rendering in renderings]
         overlap = video.threads > 1
         # Left in this order: threads stop before the files that they use are closed.
         chunks: Iterator[media.Chunk] = stack.enter_context(closing(video.chunks(length=chunk_length)))
@@ -90,7 +85,9 @@ def compose(
             chunks = _ahead(chunks, stack.enter_context(ThreadPoolExecutor(1)))
         encoders = _Encoders(writers, stack.enter_context(ThreadPoolExecutor(video.threads)) if overlap else None)
         frames = (tally.timed(chunk).to(device) for chunk in chunks)
-        if mask is None:
+        if not (mask or save_mask or not outputs or any(output.pool for output in outputs)):
+            keyed: Iterator[tuple[Tensor, Matte]] = ((clip, _all_person(clip)) for clip in frames)
+        elif mask is None:
             keyed = segment_chunks(frames, method, hints and hints.on(video.take))
         else:
             keyed = stack.enter_context(closing(stored_along(frames, Path(mask), video)))
@@ -102,9 +99,7 @@ def compose(
                     mask_writer.write(matte)
                 # Keying goes on after the first doubt, so that the reason names every doubtful frame.
                 if force or not tally.doubtful:
-                    take = synthesis.Take(clip, times, matte, first)
-                    results = [synthesis.synthesise(output.record, take, output.pool)[0].frames for output in outputs]
-                    del take
+                    results = [rendering(clip, matte, first, times) for rendering in renderings]
                     encoders.submit(results, times, durations)
                     if watch:
                         watch(first, clip, matte, results)
@@ -112,23 +107,16 @@ def compose(
                     progress(len(clip))
                 del clip, matte  # Views of the keyer's whole window, which would stay while the next is gathered.
         encoders.wait()
-        outcome = tally.outcome(
-            [applied(one.record, noise=noisy) for one, (_, noisy) in zip(outputs, opened, strict=True)]
-        )
+        outcome = tally.outcome(renderings)
         if not (outcome.trusted or force):
             raise Doubtful(info.path, outcome)
     return outcome
 
 
-def _writer(output: Output, info: media.MediaInfo, encoding: Encoding, stack: ExitStack) -> tuple[media.Writer, bool]:
-    """Also whether noise was mixed into the sound."""
-    sound = media.read_audio(info) if "audio_snr" in output.record else None
-    if sound is not None:
-        mixed = synthesis.mix_audio(output.record, sound.samples, sound.rate, output.pool, output.recipe)
-        sound = None if mixed is sound.samples else media.Sound(mixed, sound.rate)
-    like = replace(info, first_field=None) if mixes_rows(output.record) else info
-    writer = media.open_writer(output.path, like, encoding=encoding, sound=sound, sequence=output.sequence)
-    return stack.enter_context(writer), sound is not None
+def _all_person(clip: Tensor) -> Matte:
+    return Matte(
+        clip.new_full((1, 1, 1), 255).expand(len(clip), *clip.shape[2:]), clip.new_ones(len(clip), dtype=torch.float32)
+    )
 
 
 def _at_most(keyed: Iterable[tuple[Tensor, Matte]], length: int | None) -> Iterator[tuple[Tensor, Matte]]:
@@ -191,7 +179,7 @@ class _Tally:
         self.doubtful |= bool(((confidence < TRUSTED) & (doubt != Doubt.NOBODY)).any())
         return span.start, np.array(self._times[span]), np.array(self._durations[span])
 
-    def outcome(self, records: list[dict[str, Any]]) -> Outcome:
+    def outcome(self, results: list[Rendering]) -> Outcome:
         outcome = Outcome(torch.from_numpy(np.array(self._confidence)), torch.from_numpy(np.array(self._doubt)))
-        outcome.times, outcome.method, outcome.records = np.array(self._times), self._method, records
+        outcome.times, outcome.method, outcome.results = np.array(self._times), self._method, results
         return outcome
