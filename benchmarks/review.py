@@ -79,7 +79,12 @@ def opening(tab: Any, out: Path) -> dict[str, float]:
         tab.wait_for_selector("article")
         shown, used = time.perf_counter(), cpu_seconds(server.pid)
         assert tab.text_content("#range").endswith(f"of {CLIPS}")
-    return {"page_s": shown - listening, "command_to_cards_s": shown - began, "opening_server_cpu_s": used}
+        tab.keyboard.press("ArrowRight")
+        pressed = time.perf_counter()
+        tab.keyboard.press("x")
+        tab.evaluate("() => queue")
+        figures = {"page_s": shown - listening, "command_to_cards_s": shown - began, "opening_server_cpu_s": used}
+        return figures | {"decision_s": time.perf_counter() - pressed}
 
 
 def cpu_seconds(pid: int) -> float:

@@ -54,6 +54,8 @@ def obey(
             ledger.commit([entry], {})
     if prune:
         shutil.rmtree(ledger.folder / SET_ASIDE, ignore_errors=True)
+    if replay and (idle := sorted((ledger.folder / manifest.HINTS).glob("[!.]*"))):
+        decisions.notes.append(f"a pack decides the mattes, so these hints are not used: {some(idle, 3)}")
     return decisions
 
 

@@ -118,7 +118,9 @@ class Hints:
 
     def updated(self, other: "Hints") -> Self:
         """These hints, with the fields that `other` sets replaced."""
-        given = {name: value for name, value in vars(other).items() if isinstance(value, Tensor) or value}
+        given: dict[str, Any] = {
+            name: value for name, value in vars(other).items() if isinstance(value, Tensor) or value
+        }
         return replace(self, **given)
 
     def pictures(self) -> list[Path]:

@@ -117,8 +117,8 @@ def _strip(clip: Clip, scratch: Path) -> bytes:
     # The least certain frame of each stretch, so that a short fault is not stepped over.
     edges = np.arange(STRIP_FRAMES + 1) * len(video) // STRIP_FRAMES
     numbers = [int(a + sure[a : max(b, a + 1)].argmin()) for a, b in pairwise(edges)]
-    tiles = []
-    for number, frames in zip(numbers, video.take(numbers).split(1), strict=True):
+    tiles, distinct = {}, sorted(set(numbers))
+    for number, frames in zip(distinct, video.take(distinct).split(1), strict=True):
         picture = frames if pairing is None else cut_out(frames, pairing.of(frames, number))
-        tiles.append(shrunk_to(_STRIP_SIDE, picture[0], float(video.info.aspect)))
-    return jpeg(torch.cat(tiles, 2), _QUALITY)
+        tiles[number] = shrunk_to(_STRIP_SIDE, picture[0], float(video.info.aspect))
+    return jpeg(torch.cat([tiles[number] for number in numbers], 2), _QUALITY)

@@ -115,7 +115,12 @@ const zoom = () => view.zoom || fitOf(panes[0], shape());
 
 function arrange() {
   viewer.classList.toggle("mending", Boolean(view.mend));
-  if (!shape()) return drawTimeline();
+  if (!shape()) {
+    $("#layer").replaceChildren();
+    $("#position").max = 0;
+    $("#zoom").value = "";
+    return drawTimeline();
+  }
   $("#layer").replaceChildren(...layers().map((text) => make("option", { text })));
   [$("#layer").value, $("#ground").value, $("#position").max] = [layer(), view.ground, shape().frames - 1];
   listPoints();
