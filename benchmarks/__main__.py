@@ -25,7 +25,7 @@ from dxm2vts.backend.device import choose_device
 from dxm2vts.errors import InputError
 from dxm2vts.files import atomic, refuse_overwriting
 
-SUBJECTS = "segment masks distortions damascene loader compose build evaluate verify scaling start".split()  # noqa: SIM905
+SUBJECTS = "segment masks distortions damascene loader compose build evaluate verify track scaling start".split()  # noqa: SIM905
 CLOCKS = {"wall": time.perf_counter, "cpu": cpu_time}
 
 

@@ -19,6 +19,7 @@ from dxm2vts.cli.commands.import_mask import import_mask
 from dxm2vts.cli.commands.pack import pack
 from dxm2vts.cli.commands.review import review
 from dxm2vts.cli.commands.segment import segment
+from dxm2vts.cli.commands.track import track
 from dxm2vts.cli.commands.verify import verify
 from dxm2vts.errors import InputError, described
 
@@ -29,7 +30,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, compose, segment, export, import_mask, build, pack, review, evaluate, verify, download, doctor):
+for command in (
+    demo,
+    compose,
+    segment,
+    export,
+    import_mask,
+    build,
+    pack,
+    review,
+    evaluate,
+    verify,
+    track,
+    download,
+    doctor,
+):
     app.command()(command)
 
 

@@ -30,6 +30,11 @@ def tile(frame: Tensor, height: int) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
+def thumbnail(frame: Tensor, height: int = 160) -> Tensor:
+    """`tile`, as a frame (3, height, width) on the CPU."""
+    return torch.from_numpy(tile(frame, height)).permute(2, 0, 1)
+
+
 def caption(picture: np.ndarray, text: str) -> None:
     if text:
         size = max(len(picture) / 480, 0.4)

@@ -1,78 +1,72 @@
 """Putting a protocol's pictures into real scenes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from dxm2vts import synthesis
-from dxm2vts.corpus.mattes import hints_of
-from dxm2vts.corpus.sources import corpus_of
-from dxm2vts.errors import InputError
+from dxm2vts.corpus.sources import absolute, find_corpus
+from dxm2vts.files import PathLike
 from dxm2vts.masks.doubt import Doubtful
-from dxm2vts.masks.matte import Matte
-from dxm2vts.segmentation import segment
-from dxm2vts.verification.pictures import Batch
+from dxm2vts.reports.sweep import keys_of
+from dxm2vts.synthesis import Recipe
+from dxm2vts.synthesis.backgrounds import Backgrounds
+from dxm2vts.trials.stage import Performance, Stage
+from dxm2vts.verification.pictures import Batch, Excerpt, PictureReader, from_the_left
 from dxm2vts.verification.protocol import Picture
 
-_MOMENT = np.ones(1)  # Seconds into a recipe's camera movements at which a picture is taken.
+_FROM_FRAME_TO_FRAME = {"bit_rate", "dropped_frames", "frozen_time"}  # What these make of a frame depends on the last.
 
 
 class Damascener:
-    """A picture's draws follow from the seed and its name, so it meets the same background under every recipe.
+    """A picture's draws follow from the seed and its name. Without backgrounds the pictures are only distorted."""
 
-    Without a pool of backgrounds the pictures are only distorted.
-    """
-
-    def __init__(self, pool: synthesis.BackgroundPool | None, seed: int, scratch: Path) -> None:
-        self._pool, self._seed, self._scratch = pool, seed, scratch
-        self._matte_files: dict[Picture, Path] = {}
-
-    def key(self, batches: Iterable[Batch], force: bool) -> int:
-        """Key every picture before any long work starts, and count the doubtful mattes that `force` lets through."""
-        doubts = []
-        for batch in batches:
-            for picture, frame in zip(batch.pictures, batch.frames, strict=True):
-                matte = segment(frame, hints=hints_of(corpus_of(picture.path).sources[0]))
-                if not matte.trusted:
-                    doubts.append(str(Doubtful(picture.path, matte)))
-                self._matte_files[picture] = self._scratch / f"{len(self._matte_files)}.dxm"
-                matte.save(self._matte_files[picture])
-        if doubts and not force:
-            share = f"{len(doubts)} of {len(self._matte_files)} are"
-            raise InputError(f"{doubts[0]}; {share}. Put hints beside those pictures, or use --force")
-        return len(doubts)
-
-    def mattes(self, batch: Batch) -> list[Matte | None]:
-        files = (self._matte_files.get(picture) for picture in batch.pictures)
-        return [Matte.load(file).to(batch.frames.device) if file else None for file in files]
-
-    def __call__(
+    def __init__(
         self,
-        batch: Batch,
-        recipe: synthesis.Recipe,
-        among: Sequence[str] | None = None,
-        mattes: Sequence[Matte | None] | None = None,
-    ) -> Batch:
-        """The batch as `recipe` says, on backgrounds `among` some names, with its eye positions moved to match."""
-        frames, eyes, pool = [], list[np.ndarray](), self._pool
-        for index, (picture, matte) in enumerate(zip(batch.pictures, mattes or self.mattes(batch), strict=True)):
-            frame = batch.frames[index : index + 1]
-            record = synthesis.draw(
-                recipe,
-                self._seed,
-                picture.name,
-                frame.shape[2:],
-                aspect=batch.aspects[index],
-                backgrounds=pool,
-                among=among,
-                duration=1.01,
-                keyed=pool is not None,
-            )
-            points = {} if batch.eyes is None else {"eyes": batch.eyes[index][None]}
-            take, _ = synthesis.synthesise(record, synthesis.Take(frame, _MOMENT, matte, points=points), pool)
-            frames.append(take.frames)
-            eyes += take.points.values()
-        return replace(batch, frames=torch.cat(frames), eyes=np.concatenate(eyes) if eyes else None)
+        pictures: Sequence[Picture],
+        reader: PictureReader,
+        backgrounds: Backgrounds | None = None,
+        masks: PathLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        corpus = find_corpus([picture.path for picture in pictures], frame_folders=True)
+        self.stage, self._reader = Stage(corpus, backgrounds, masks, reader.decoding, seed), reader
+        numbers = {source.path: number for number, source in enumerate(corpus.sources)}
+        self._numbers = {picture: numbers[str(absolute(picture.path))] for picture in pictures}
+
+    def key(self) -> dict[Picture, Doubtful]:
+        """Key every picture before any long work starts, and give those whose matte is doubtful in the frames used."""
+        faults, doubts = dict(self.stage.key(self._reader.device, self._reader.used)), dict[Picture, Doubtful]()
+        for picture, number in self._numbers.items():
+            if isinstance(fault := faults.get(number), Doubtful):
+                doubts[picture] = fault
+            elif fault:
+                raise fault
+        return doubts
+
+    def staging(self, batch: Batch, among: Sequence[str] | None = None) -> Callable[[Recipe], Batch]:
+        """What gives the batch under any recipe, on backgrounds `among` some names, with its eyes moved to match."""
+        parts = zip(batch.excerpts, batch.split(batch.frames), strict=True)
+        staged = [self._performance(excerpt, frames, excerpt.numbers) for excerpt, frames in parts]
+
+        def under(recipe: Recipe) -> Batch:
+            frames, eyes = [], []
+            for excerpt, performance in zip(batch.excerpts, staged, strict=True):
+                used: slice | np.ndarray = slice(None)
+                if keys_of(recipe.values) & _FROM_FRAME_TO_FRAME and not excerpt.video.info.is_still:
+                    used, whole = excerpt.numbers, np.arange(excerpt.numbers[-1] + 1)
+                    performance = self._performance(excerpt, excerpt.video.take(whole).to(batch.frames.device), whole)
+                take = performance.under(recipe, among)
+                frames.append(take.frames[used])
+                eyes += [from_the_left(points[used]) for points in take.points.values()]
+            return replace(batch, frames=torch.cat(frames), eyes=np.concatenate(eyes) if eyes else None)
+
+        return under
+
+    def _performance(self, excerpt: Excerpt, frames: Tensor, numbers: np.ndarray) -> Performance:
+        picture = excerpt.picture
+        performance = Performance(self.stage, self._numbers[picture], picture.name, excerpt.video, frames, numbers)
+        performance.follow({} if excerpt.marks is None else {"eyes": excerpt.marks[numbers]}, {})
+        return performance

@@ -1,17 +1,16 @@
 """The Lausanne result: three thresholds fixed on the evaluation set, and the error rates that they give."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from dxm2vts.errors import InputError
-from dxm2vts.verification import intervals
-from dxm2vts.verification.intervals import Interval
+from dxm2vts.reports.intervals import Interval, check_resamples
+from dxm2vts.verification.identification import rank_1
+from dxm2vts.verification.intervals import eer_interval, intervals_at
 from dxm2vts.verification.rates import ErrorCurve, Rates
 from dxm2vts.verification.scores import Scores
-
-MOST_RESAMPLES = 100_000
 
 
 @dataclass(frozen=True)
@@ -26,20 +25,27 @@ class OperatingPoint:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Rates are fractions. `hter` is the test set's, at the FAE = FRE threshold."""
+    """Rates are fractions. `hter` is the test set's, at the FAE = FRE threshold.
+
+    `auc`, `tar_at_far` and `rank_1` are those of the test set or, without one, of the evaluation set.
+    """
 
     eer: float
     eer_interval: Interval | None
     hter: float | None
     hter_interval: Interval | None
+    auc: float
+    tar_at_far: dict[str, float]
+    rank_1: float | None
     fae_0: OperatingPoint
     fae_eq_fre: OperatingPoint
     fre_0: OperatingPoint
     curves: dict[str, ErrorCurve] = field(repr=False, compare=False)  # By "evaluation" and "test".
+    measured: Scores = field(repr=False, compare=False)  # The last set, on the thresholds' scale.
 
     def as_dict(self) -> dict[str, Any]:
-        result = asdict(replace(self, curves={}))
-        del result["curves"]
+        own = {name: value for name, value in vars(self).items() if name not in ("curves", "measured")}
+        result = {name: asdict(value) if isinstance(value, OperatingPoint) else value for name, value in own.items()}
         for name, curve in self.curves.items():
             prefix = "n_test" if name == "test" else "n"
             result |= {f"{prefix}_genuine": len(curve.genuine), f"{prefix}_impostor": len(curve.impostor)}
@@ -76,18 +82,30 @@ class ClientScale:
 
 
 def evaluate(
-    evaluation: Scores, test: Scores | None = None, *, per_client: bool = False, resamples: int = 1000, seed: int = 0
+    evaluation: Scores,
+    test: Scores | None = None,
+    *,
+    identification: Scores | None = None,
+    per_client: bool = False,
+    resamples: int = 1000,
+    seed: int = 0,
 ) -> Evaluation:
-    """Fix the thresholds on `evaluation` and measure both sets. Intervals need ids, two clients and `resamples`."""
-    if not 0 <= resamples <= MOST_RESAMPLES:
-        raise InputError(f"resamples must be from 0 to {MOST_RESAMPLES}, not {resamples}")
+    """Fix the thresholds on `evaluation` and measure both sets. Intervals need ids, two clients and `resamples`.
+
+    Rank-1 is of the probes that are scored against every client, in `identification` or else in the last set.
+
+    >>> evaluate(Scores.from_lists(genuine=[0.9, 0.4], impostor=[0.5, 0.1])).auc
+    0.75
+    """
+    check_resamples(resamples)
+    ranked_first = rank_1(identification or test or evaluation)
     scale = ClientScale(evaluation) if per_client else None
     if scale:
         evaluation, test = scale.standardise(evaluation), test and scale.standardise(test)
     curve = ErrorCurve(evaluation)
     curves = {"evaluation": curve} | ({"test": ErrorCurve(test)} if test else {})
     thresholds = curve.thresholds()
-    bounds = _intervals_at(test, np.unique(list(thresholds.values())), resamples, seed) if test else {}
+    bounds = intervals_at(test, np.unique(list(thresholds.values())), resamples, seed) if test else {}
     points = {
         name: OperatingPoint(
             threshold,
@@ -99,24 +117,16 @@ def evaluate(
         )
         for name, threshold in thresholds.items()
     }
-    eer_interval = None
-    if resamples and intervals.can_resample(evaluation):
-        eer_interval = intervals.interval(intervals.resampled_eers(evaluation, curve, resamples, seed))
-    equal = points["fae_eq_fre"]
-    hter, hter_interval = equal.test.hter if equal.test else None, (equal.test_intervals or {}).get("hter")
-    return Evaluation(equal.evaluation.hter, eer_interval, hter, hter_interval, curves=curves, **points)
-
-
-def _intervals_at(test: Scores, thresholds: np.ndarray, resamples: int, seed: int) -> dict[float, dict[str, Interval]]:
-    if not (resamples and intervals.can_resample(test)):
-        return {}
-    return {
-        threshold: {
-            "fa": intervals.interval(fa),
-            "fr": intervals.interval(fr),
-            "hter": intervals.interval((fa + fr) / 2),
-        }
-        for threshold, fa, fr in zip(
-            thresholds, *intervals.resampled_rates(test, thresholds, resamples, seed), strict=True
-        )
-    }
+    equal, last = points["fae_eq_fre"], curves["test" if test else "evaluation"]
+    return Evaluation(
+        equal.evaluation.hter,
+        eer_interval(evaluation, curve, resamples, seed),
+        equal.test.hter if equal.test else None,
+        (equal.test_intervals or {}).get("hter"),
+        last.auc,
+        last.tar_at_far,
+        ranked_first,
+        curves=curves,
+        measured=test or evaluation,
+        **points,
+    )

@@ -33,7 +33,7 @@ def robust_correlation(generic: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda candidates: 1 - (candidates - generic).square_().clamp_(max=_OUTLIER**2).mean((-2, -1)) / _OUTLIER**2
 
 
-class View:
+class SearchView:
     """Pictures as the search sees them: in local contrast, and as small as the faces sampled from them.
 
     `usual` is the upright pose that faces are expected to be near, in size at least.
@@ -64,7 +64,7 @@ class View:
         return torch.cat(poses, dim=1)
 
 
-def mean_face(views: list[View], poses: list[Tensor]) -> dict[Size, Tensor]:
+def mean_face(views: list[SearchView], poses: list[Tensor]) -> dict[Size, Tensor]:
     """A generic face, from each view's poses (N, 1, 2, 3)."""
     return {
         size: standardise(
@@ -88,7 +88,7 @@ class Search:
         self.generic = generic
         self._rate = {size: likeness(face) for size, face in generic.items()}
 
-    def __call__(self, view: View, starts: Tensor) -> Tensor:
+    def __call__(self, view: SearchView, starts: Tensor) -> Tensor:
         sobol = torch.quasirandom.SobolEngine(len(_REACH), scramble=True, seed=0)
         poses, ratings = starts, self._ratings(view, starts, _COARSE)
         for size, step, followed in _ROUNDS:
@@ -99,7 +99,7 @@ class Search:
             poses = trials.take_along_dim(best[..., None, None, None], dim=2)[:, :, 0]
         return poses
 
-    def _ratings(self, view: View, poses: Tensor, size: Size) -> Tensor:
+    def _ratings(self, view: SearchView, poses: Tensor, size: Size) -> Tensor:
         parts = poses.split(max(1, _CANDIDATES_AT_ONCE // len(poses)), dim=1)
         likeness = torch.cat([self._rate[size](view.faces(part, size)) for part in parts], dim=1)
         oddness = ((poses - view.usual) / view.usual.diagonal()[:, None]).square().sum(dim=2)

@@ -2,11 +2,9 @@
 
 import torch
 import torch.nn.functional as F
-from skimage.data import lbp_frontal_face_cascade_filename
-from skimage.feature import Cascade
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from dxm2vts.trials.cascade import largest_faces
 from dxm2vts.verification.photometric import grey
 from dxm2vts.verification.poses import FACE_HEIGHT, shrink, upright
 
@@ -19,15 +17,9 @@ def detected_poses(pictures: Tensor) -> tuple[Tensor, Tensor]:
     """Poses (N, 2, 3) of the largest faces that scikit-image's LBP cascade finds, and whether it finds any."""
     small = shrink(grey(pictures)[:, None], pictures.shape[-2] / _DETECTOR_ROWS)
     rows, columns = small.shape[-2:]
-    margin = rows // 8  # The detector's window is wider than a face.
-    cascade, boxes = Cascade(lbp_frontal_face_cascade_filename()), []
-    for picture in F.pad(small, (margin,) * 4, mode="replicate")[:, 0].cpu().numpy():
-        # It merges overlapping boxes in the order found, which threads would make unrepeatable.
-        with threadpool_limits(1, "openmp"):
-            found = cascade.detect_multi_scale(picture, 1.15, 1, (24, 24), picture.shape, min_neighbor_number=3)
-        boxes.append(max(((box["width"], box["c"], box["r"]) for box in found), default=(0, 0, 0)))
-    side, left, top = torch.tensor(boxes).T.to(small)
-    x, y = left - margin + 0.5 * side - columns / 2, top - margin + 0.48 * side - rows / 2
+    left, top, right, _ = torch.from_numpy(largest_faces(small[:, 0].cpu().numpy())).nan_to_num().T.to(small)
+    side = right - left
+    x, y = left + 0.5 * side - columns / 2, top + 0.48 * side - rows / 2
     return upright(x / rows, y / rows, 0.86 * side / rows), side > 0
 
 

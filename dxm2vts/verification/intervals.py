@@ -1,12 +1,12 @@
-"""Confidence intervals by resampling people, since the claims of one person are not independent."""
+"""Error rates in resamples of people."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from dxm2vts.reports.intervals import Interval, interval
 from dxm2vts.verification.rates import ErrorCurve
 from dxm2vts.verification.scores import Scores
 
-Interval = tuple[float, float]
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -15,10 +15,18 @@ def can_resample(scores: Scores) -> bool:
     return who is not None and bool(np.ptp(who.claimed[scores.genuine]))
 
 
-def interval(samples: np.ndarray) -> Interval:
-    """The central 95%."""
-    low, high = np.percentile(samples, [2.5, 97.5])
-    return float(low), float(high)
+def eer_interval(scores: Scores, curve: ErrorCurve, resamples: int, seed: int) -> Interval | None:
+    return interval(resampled_eers(scores, curve, resamples, seed)) if resamples and can_resample(scores) else None
+
+
+def intervals_at(scores: Scores, thresholds: np.ndarray, resamples: int, seed: int) -> dict[float, dict[str, Interval]]:
+    """By ascending threshold, and by "fa", "fr" and "hter"."""
+    if not (resamples and can_resample(scores)):
+        return {}
+    return {
+        threshold: {"fa": interval(fa), "fr": interval(fr), "hter": interval((fa + fr) / 2)}
+        for threshold, fa, fr in zip(thresholds, *resampled_rates(scores, thresholds, resamples, seed), strict=True)
+    }
 
 
 def resampled_eers(scores: Scores, curve: ErrorCurve, resamples: int, seed: int) -> np.ndarray:

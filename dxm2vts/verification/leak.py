@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dxm2vts.verification.methods.base import means_by
 from dxm2vts.verification.methods.subspace import Subspace, class_means
+from dxm2vts.verification.pairs import PairList
 from dxm2vts.verification.pictures import Batch
 from dxm2vts.verification.protocol import Picture, Protocol
 from dxm2vts.verification.scores import Scores
@@ -24,13 +26,17 @@ def corners(frames: Tensor) -> Tensor:
 
 
 def backdrop_scores(protocol: Protocol, batches: Iterable[Batch], source: str) -> Scores:
-    """Enrol the corners of the training pictures by LDA, and score the claims of all the others."""
+    """Enrol the corners of the training pictures by LDA, and score the claims of all the others.
+
+    A list of pairs has nothing to learn from, so its corners are compared as they are.
+    """
     seen: dict[Picture, Tensor] = {}
     for batch in batches:
-        seen |= zip(batch.pictures, corners(batch.frames).cpu(), strict=True)
-    probes = (*protocol.evaluation, *protocol.test)
-    training, probed = (torch.stack([seen[picture] for picture in part]) for part in (protocol.training, probes))
-    clients = torch.tensor([protocol.clients.index(picture.person) for picture in protocol.training])
-    subspace = Subspace(training, clients, shrinkage=0.05)
-    distances = torch.cdist(subspace(probed), class_means(subspace(training), clients))
-    return protocol.claims(probes).scored(-distances.numpy(), source)
+        seen |= zip(batch.pictures, means_by(corners(batch.frames), batch.owners).cpu(), strict=True)
+    probes = tuple(dict.fromkeys((*protocol.evaluation, *protocol.test)))
+    models, probed = (torch.stack([seen[picture] for picture in part]) for part in (protocol.training, probes))
+    if not isinstance(protocol, PairList):
+        clients = torch.tensor([protocol.clients.index(picture.person) for picture in protocol.training])
+        subspace = Subspace(models, clients, shrinkage=0.05)
+        models, probed = class_means(subspace(models), clients), subspace(probed)
+    return protocol.claims(probes).scored(protocol.needed(probes, -torch.cdist(probed, models).numpy()), source)

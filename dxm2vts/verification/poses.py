@@ -14,6 +14,8 @@ FACE_SIZE = (112, 92)
 FACE_HEIGHT = FACE_SIZE[0] / FACE_SIZE[1]
 EYES = ((-0.2, -0.06), (0.2, -0.06))
 MOUTH = (0.0, 0.36)
+# Where InsightFace puts the eyes, the nose tip and the mouth's corners, in a face of 112x112 pixels.
+ARCFACE = ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041))
 
 
 def upright(x: Tensor, y: Tensor, width: Tensor) -> Tensor:
@@ -36,15 +38,33 @@ def whole_picture(pictures: Tensor, size: tuple[int, int] = FACE_SIZE) -> Tensor
 
 def from_eyes(eyes: Tensor, size: Sequence[int]) -> Tensor:
     """The poses that put `eyes`, (N, 2, 2) in pixels with the left one of the picture first, at EYES."""
-    height, width = size
-    left, right = ((eyes - eyes.new_tensor([width - 1, height - 1]) / 2) / height).unbind(1)
+    left, right = _from_centre(eyes, size).unbind(1)
     across = (right - left) / (EYES[1][0] - EYES[0][0])
     down = torch.stack([-across[:, 1], across[:, 0]], dim=1)
     return torch.stack([across, down, (left + right) / 2 - EYES[0][1] * down], dim=2)
 
 
+def from_five_points(points: Tensor, size: Sequence[int]) -> Tensor:
+    """The rotations, scales and shifts that put `points`, (N, 5, 2) in pixels, nearest to ARCFACE by least squares."""
+    found = torch.view_as_complex(_from_centre(points, size).contiguous())
+    wanted = torch.view_as_complex(FACE_HEIGHT * _from_centre(points.new_tensor(ARCFACE), (112, 112)))
+    spread = found - found.mean(dim=1, keepdim=True)
+    across = spread.abs().square().sum(dim=1) / (spread.conj() * wanted).sum(dim=1)
+    return torch.view_as_real(torch.stack([across, 1j * across, found.mean(dim=1) - across * wanted.mean()], dim=1)).mT
+
+
+def _from_centre(points: Tensor, size: Sequence[int]) -> Tensor:
+    height, width = size
+    return (points - points.new_tensor([width - 1, height - 1]) / 2) / height
+
+
 def sample(
-    pictures: Tensor, poses: Tensor, size: tuple[int, int], aspect: float, height: float = FACE_HEIGHT
+    pictures: Tensor,
+    poses: Tensor,
+    size: tuple[int, int],
+    aspect: float,
+    height: float = FACE_HEIGHT,
+    beyond: str = "border",
 ) -> Tensor:
     """Sample float (N, C, H, W) at poses (N, K, 2, 3), giving (N, C, K, *size).
 
@@ -54,7 +74,7 @@ def sample(
     points = torch.stack([x.expand(size), height * y[:, None].expand(size), x.new_ones(size)], dim=-1).flatten(0, 1)
     to_grid = poses * poses.new_tensor([[2 / aspect], [2]])
     grid = (to_grid @ points.T).transpose(-1, -2)
-    return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False).unflatten(-1, size)
+    return F.grid_sample(pictures, grid, padding_mode=beyond, align_corners=False).unflatten(-1, size)
 
 
 def shrink(pictures: Tensor, factor: float) -> Tensor:
@@ -71,13 +91,16 @@ def within_oval(faces: Tensor) -> Tensor:
     return torch.lerp(mean, faces.float(), weight).round_().to(torch.uint8)
 
 
-def cut_faces(pictures: Tensor, poses: Tensor, size: tuple[int, int] = FACE_SIZE) -> Tensor:
-    """uint8 (N, 3, *size). A `size` of other proportions than the face's shows more or less beside it."""
+def cut_faces(pictures: Tensor, poses: Tensor, size: tuple[int, int] = FACE_SIZE, beyond: str = "border") -> Tensor:
+    """uint8 (N, 3, *size). A `size` of other proportions than the face's shows more or less beside it.
+
+    `beyond` the picture lies its "border", or "zeros".
+    """
     height, width = pictures.shape[-2:]
     widened = poses * poses.new_tensor([size[1] / size[0] * FACE_HEIGHT, 1, 1])
     factors = (face_width(poses) * FACE_HEIGHT * height / size[0]).tolist()
     faces = [
-        sample(shrink(picture[None].float(), factor), pose[None, None], size, width / height)[0, :, 0]
+        sample(shrink(picture[None].float(), factor), pose[None, None], size, width / height, beyond=beyond)[0, :, 0]
         for picture, pose, factor in zip(pictures, widened, factors, strict=True)
     ]
     return torch.stack(faces).round_().to(torch.uint8)

@@ -3,17 +3,19 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from dxm2vts.corpus.sources import find_corpus
-from dxm2vts.errors import InputError
+from dxm2vts.corpus.sources import Corpus, find_corpus
+from dxm2vts.errors import InputError, some
 from dxm2vts.files import PathLike
 from dxm2vts.verification import lausanne
+from dxm2vts.verification.breakdown import Groups
+from dxm2vts.verification.groups import FOLDERS, groups_of
 from dxm2vts.verification.scores import Identities, Scores
 
 XM2VTS_NAMES = "{person}_{session}_{shot}"
@@ -23,7 +25,7 @@ _AFTER_SHOT = re.compile(r"(\.v\d+)?(\.frames/[^/]+|\.[^./]+)$")  # a build's va
 
 @dataclass(frozen=True)
 class Picture:
-    """A still, or a clip that stands for its middle frame."""
+    """A still, or a clip."""
 
     person: str
     path: Path
@@ -43,6 +45,8 @@ class Protocol:
     training: tuple[Picture, ...]
     evaluation: tuple[Picture, ...]
     test: tuple[Picture, ...]
+    groups: Groups = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def load(
@@ -53,47 +57,95 @@ class Protocol:
         seed: int = 0,
         pattern: str = XM2VTS_NAMES,
         without: PathLike | None = None,
+        groups: PathLike | None = None,
+        frame_folders: bool = False,
     ) -> "Protocol":
         """Lay a configuration over a folder, `without` a part of it that holds no faces, such as the backgrounds.
 
         "lausanne-I" and "lausanne-II" use the XM2VTS lists, on files named by `pattern`. "split-I" and "split-II" draw
         the same design from `seed`, on one subfolder per person. "I" and "II" choose between those by the file names.
+        `groups` is a table of people, or "folders" where they lie in `group/person/`.
+
+        >>> Protocol.load("faces", "split-II", groups="people.csv").clients
         """
         parts = re.fullmatch(r"(?:(LAUSANNE|SPLIT)-?)?(I|II|1|2)", name.upper())
         if not parts:
             raise InputError(f"unknown protocol {name!r}: choose I or II, alone or after lausanne- or split-")
         folder, configuration = Path(folder), {"1": "I", "2": "II"}.get(parts[2], parts[2])
-        if not folder.is_dir():
-            raise InputError(f"{folder}: not a folder of faces")
-        corpus = find_corpus(folder, [without] if without else [])
+        corpus, depth = faces_in(folder, without, frame_folders), 1 + (groups == FOLDERS)
         files = [folder / source.name for source in corpus.sources]
         named = _named_shots(files, pattern)
         if parts[1] == "LAUSANNE" or (parts[1] is None and (pattern != XM2VTS_NAMES or len(named) > len(files) / 4)):
-            return _lausanne(folder, named, configuration, pattern)
-        return _split(folder, files, configuration, seed)
+            protocol = _lausanne(folder, named, configuration, pattern)
+        else:
+            protocol = _split(folder, files, configuration, seed, depth)
+            if depth == 1 and all(picture.name.count("/") > 1 for picture in protocol.pictures):
+                corpus.notes.append(
+                    f"{folder}: each subfolder is taken for a person; for groups, use --groups {FOLDERS}"
+                )
+        used = {picture.name for picture in protocol.pictures}
+        if idle := [source.name for source in corpus.sources if source.name not in used]:
+            corpus.notes.append(f"{folder}: not in the protocol {protocol.name}, and not used: {some(idle)}")
+        return replace(protocol, groups=groups_of(protocol.pictures, groups), notes=tuple(corpus.notes))
 
     @property
     def pictures(self) -> tuple[Picture, ...]:
-        return self.training + self.evaluation + self.test
+        return tuple(dict.fromkeys(self.training + self.evaluation + self.test))
 
-    def claims(self, probes: Sequence[Picture]) -> "Claims":
-        return Claims(self.clients, probes)
+    def __str__(self) -> str:
+        return f"protocol {self.name}, {len(self.clients)} clients, {len(self.training)} training pictures"
 
+    def client_of(self, training: Picture) -> str:
+        return training.person
 
-class Claims:
-    """The claims that some probes make."""
+    def without(self, pictures: Collection[Picture]) -> "Protocol":
+        """Everyone else keeps their place. A client who has no training picture left goes altogether."""
+        enrolled = {picture.person for picture in self.training if picture not in pictures}
+        gone = set(self.clients) - enrolled
+        training, evaluation, test = (
+            tuple(picture for picture in part if picture not in pictures and picture.person not in gone)
+            for part in (self.training, self.evaluation, self.test)
+        )
+        for name, part in (("evaluation", evaluation), ("test", test)):
+            if len(enrolled) < 2 or len({picture.person in enrolled for picture in part}) < 2:
+                raise InputError(f"without the {len(pictures)} doubtful pictures, too few are left in the {name} set")
+        clients = tuple(client for client in self.clients if client in enrolled)
+        return replace(self, clients=clients, training=training, evaluation=evaluation, test=test)
 
-    def __init__(self, clients: Sequence[str], probes: Sequence[Picture]) -> None:
-        people = {name: index for index, name in enumerate(dict.fromkeys([*clients, *(p.person for p in probes)]))}
+    def needed(self, probes: Sequence[Picture], matrix: np.ndarray) -> np.ndarray:
+        """What `claims` needs of the scores (probes, clients)."""
+        return matrix
+
+    def claims(self, probes: Sequence[Picture], identifying: bool = False) -> "Claims":
+        """To be `identifying`, each client's picture claims every client, and impostors claim nobody."""
+        count = len(self.clients)
+        people = {name: index for index, name in enumerate(dict.fromkeys([*self.clients, *(p.person for p in probes)]))}
         true = np.array([people[probe.person] for probe in probes])
-        probe, claimed = np.nonzero((true[:, None] == np.arange(len(clients))) | (true[:, None] >= len(clients)))
-        self.identities = Identities(list(people), claimed, true[probe], [each.name for each in probes], probe)
-        self.genuine = claimed == true[probe]
+        is_own, is_client = true[:, None] == np.arange(count), true[:, None] < count
+        probe, claimed = np.nonzero(is_own | (is_client if identifying else ~is_client))
+        return Claims(Identities(list(people), claimed, true[probe], [each.name for each in probes], probe), claimed)
+
+
+@dataclass(frozen=True)
+class Claims:
+    """The claims that some probes make, and the column of each in its probe's row of scores."""
+
+    identities: Identities
+    columns: np.ndarray
+
+    @property
+    def genuine(self) -> np.ndarray:
+        return self.identities.claimed == self.identities.true
 
     def scored(self, matrix: np.ndarray, source: str) -> Scores:
-        """Pick the claims' scores out of (probes, clients)."""
-        values = matrix[self.identities.probe, self.identities.claimed].astype(np.float64)
+        values = matrix[self.identities.probe, self.columns].astype(np.float64)
         return Scores(values, self.genuine, self.identities, source)
+
+
+def faces_in(folder: Path, without: PathLike | None, frame_folders: bool) -> Corpus:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: not a folder of faces")
+    return find_corpus(folder, [without] if without else [], frame_folders)
 
 
 def _assemble(
@@ -105,11 +157,11 @@ def _assemble(
 
 def _named_shots(files: list[Path], pattern: str) -> dict[tuple[str, int, int], list[Path]]:
     expression = re.escape(pattern)
-    for field, digits in (("person", r"\d{3}"), ("session", "[1-4]"), ("shot", "[12]")):
-        if f"{{{field}}}" not in pattern:
-            raise InputError(f"the file name pattern {pattern!r} lacks {{{field}}}")
-        token = re.escape(f"{{{field}}}")
-        expression = expression.replace(token, f"(?P<{field}>{digits})", 1).replace(token, f"(?P={field})")
+    for part, digits in (("person", r"\d{3}"), ("session", "[1-4]"), ("shot", "[12]")):
+        if f"{{{part}}}" not in pattern:
+            raise InputError(f"the file name pattern {pattern!r} lacks {{{part}}}")
+        token = re.escape(f"{{{part}}}")
+        expression = expression.replace(token, f"(?P<{part}>{digits})", 1).replace(token, f"(?P={part})")
     shots = defaultdict(list)
     for file in files:
         if match := re.search(f"(?:^|/){expression}$", file.with_suffix("").as_posix(), re.IGNORECASE):
@@ -141,7 +193,7 @@ def _lausanne(
     )
 
 
-def _split(folder: Path, files: list[Path], configuration: str, seed: int) -> Protocol:
+def _split(folder: Path, files: list[Path], configuration: str, seed: int, depth: int) -> Protocol:
     def lot(name: str) -> bytes:
         """Unlike a random generator's, this order is the same in every release of every library."""
         return hashlib.sha256(f"{seed}/{name}".encode(errors="surrogateescape")).digest()
@@ -153,11 +205,13 @@ def _split(folder: Path, files: list[Path], configuration: str, seed: int) -> Pr
 
     shots: dict[str, dict[str, list[Picture]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
-        if len((relative := file.relative_to(folder)).parts) > 1:
-            picture = Picture(relative.parts[0], file, relative.as_posix())
+        if len((relative := file.relative_to(folder)).parts) > depth:
+            picture = Picture("/".join(relative.parts[:depth]), file, relative.as_posix())
             shots[picture.person][_AFTER_SHOT.sub("", picture.name)].append(picture)
     if len(shots) < FEWEST_PEOPLE:
         lone = f"; are they in {folder / min(shots)}?" if len(shots) == 1 else ""
+        if depth > 1 or (len(shots) > 1 and all(name.count("/") > 1 for own in shots.values() for name in own)):
+            lone = f"; --groups {FOLDERS} is for the layout group/person/picture"
         raise InputError(
             f"{folder}: needs a subfolder for each of {FEWEST_PEOPLE} people or more, and has {len(shots)}{lone}"
         )

@@ -2,11 +2,16 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from fractions import Fraction
+from typing import Final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dxm2vts.verification.scores import Scores
+
+_SIDES: Final = ("left", "right")
+FARS = ("0.01", "0.001", "0.0001")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,19 @@ class ErrorCurve:
     @property
     def eer(self) -> float:
         return self.at(self.equal_error_threshold()).hter
+
+    @property
+    def auc(self) -> float:
+        """The chance that a client claim scores over an impostor claim; a tie counts half."""
+        halves = sum(int(self.impostor.searchsorted(self.genuine, side).sum()) for side in _SIDES)
+        return halves / (2 * len(self.genuine) * len(self.impostor))
+
+    @property
+    def tar_at_far(self) -> dict[str, float]:
+        """For each of FARS, the highest share of client claims accepted with no more than it of impostor claims."""
+        highest_refused = self.impostor[[-1 - int(Fraction(far) * len(self.impostor)) for far in FARS]]
+        accepted = len(self.genuine) - self.genuine.searchsorted(highest_refused, "right")
+        return dict(zip(FARS, (accepted / len(self.genuine)).tolist(), strict=True))
 
     def thresholds(self) -> dict[str, float]:
         return {

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts.ops.resize import resize
-from dxm2vts.verification.face_search import Likeness, Search, View, around, mean_face, robust_correlation
+from dxm2vts.verification.face_search import Likeness, Search, SearchView, around, mean_face, robust_correlation
 from dxm2vts.verification.head import detected_poses, outlined_poses
 from dxm2vts.verification.poses import face_width, whole_picture
 
@@ -47,10 +47,10 @@ class Registration:
         """The poses (N, 2, 3). Each picture's depends on itself and on training alone."""
         return self._poses(pictures, self._view(pictures), Search(self._generic, likeness))[:, 0]
 
-    def _view(self, pictures: Tensor) -> View:
-        return View(pictures, whole_picture(pictures)[0] if self._usual is None else self._usual)
+    def _view(self, pictures: Tensor) -> SearchView:
+        return SearchView(pictures, whole_picture(pictures)[0] if self._usual is None else self._usual)
 
-    def _poses(self, pictures: Tensor, view: View, search: Search) -> Tensor:
+    def _poses(self, pictures: Tensor, view: SearchView, search: Search) -> Tensor:
         usual = view.usual.expand(view.count, 1, 2, 3)
         if self.pictures_are_cut:
             return search(view, around(usual))

@@ -2,34 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from dxm2vts import synthesis
-from dxm2vts.corpus.backgrounds import outside_the_studio
-from dxm2vts.corpus.sources import Corpus, Source
 from dxm2vts.errors import InputError
-from dxm2vts.synthesis import SEVERITIES, Recipe
-from dxm2vts.synthesis.backgrounds import Backgrounds, named
+from dxm2vts.files import PathLike
+from dxm2vts.reports.intervals import check_resamples
+from dxm2vts.reports.sheet import thumbnail
+from dxm2vts.reports.sweep import Sweep, in_words, levels_of, worst_of
+from dxm2vts.reports.text import Rows, aligned, percent
+from dxm2vts.synthesis import BackgroundPool, Recipe
+from dxm2vts.synthesis.backgrounds import Backgrounds
 from dxm2vts.synthesis.recipe import RecipeLike
-from dxm2vts.verification.comparison import Comparison, aligned, percent
+from dxm2vts.verification.breakdown import figures_at
+from dxm2vts.verification.comparison import Comparison
 from dxm2vts.verification.damascening import Damascener
 from dxm2vts.verification.evaluation import Evaluation, evaluate
 from dxm2vts.verification.experiment import Experiment
 from dxm2vts.verification.leak import backdrop_scores
+from dxm2vts.verification.omissions import Omissions
+from dxm2vts.verification.pairs import PairList
 from dxm2vts.verification.pictures import Batch
 from dxm2vts.verification.protocol import Picture, Protocol
 from dxm2vts.verification.scores import Scores
 
-LEVELS = (1, 2, 3, 4, 5)
-PAPER_DISTORTIONS = ("horizontal_blur", "vertical_blur", "zoom_blur", "affine_blur", "salt_and_pepper")
-_DAMASCENED, _UNDISTORTED = "damascened", "undistorted"
+# By distortion, method and figure, such as "hter": the values at level 0, which is undistorted, to 5.
+Curves = dict[str, dict[str, dict[str, list[Any]]]]
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,7 @@ class Training:
 
     studio: Comparison
     damascened: Comparison
-    # By distortion, method and "hter", "fa", "fr" or "eer": the rates at level 0, which is undistorted, to 5.
-    curves: dict[str, dict[str, dict[str, list[float]]]]
+    curves: Curves
 
     def as_dict(self) -> dict[str, Any]:
         return self.damascened.as_dict() | {"studio": self.studio.as_dict(), "curves": self.curves}
@@ -47,12 +48,25 @@ class Training:
 
 @dataclass(frozen=True)
 class Robustness:
-    recipe: Recipe
+    sweep: Sweep
     studio_trained: Training
     retrained: Training | None
     leak: dict[str, Evaluation]  # By "before" and "after".
-    doubtful_mattes: int
+    doubtful_mattes: int  # that were used
+    left_out: Omissions | None
+    notes: list[str]
     examples: dict[str, Tensor] = field(repr=False)  # One test picture at each level of each distortion.
+    faces: dict[str, Tensor] = field(repr=False)  # Damascened test faces, as each method gets them.
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.sweep.recipes[self.sweep.main]
+
+    @property
+    def worst_distortion(self) -> str | None:
+        """By the main system's HTER."""
+        first = self.studio_trained
+        return worst_of({name: methods[first.damascened.main]["hter"] for name, methods in first.curves.items()})
 
     @property
     def outcomes(self) -> dict[str, Training]:
@@ -66,10 +80,25 @@ class Robustness:
             "retrained": self.retrained and self.retrained.as_dict(),
             "leak": {when: {"eer": each.eer, "eer_interval": each.eer_interval} for when, each in self.leak.items()},
             "doubtful_mattes": self.doubtful_mattes,
+            "left_out": self.left_out and asdict(self.left_out),
+            "worst_distortion": self.worst_distortion,
         }
 
-    def tables(self) -> dict[str, list[list[str]]]:
-        """The figures in percent, as rows of text under titles."""
+    def sentence(self) -> str:
+        """The main system's result, and its worst distortion."""
+        first, name = self.studio_trained, self.studio_trained.damascened.main
+        after, before = first.damascened[name], first.studio[name]
+        text = (
+            f"Under the recipe {self.sweep.main}, {name} has a half total error rate (HTER) of "
+            f"{percent(after.hter)}%, against {percent(before.hter)}% in the studio"
+        )
+        if worst := self.worst_distortion:
+            text += (
+                f"; the worst distortion is {in_words(worst, 5)}, at {percent(first.curves[worst][name]['hter'][5])}%"
+            )
+        return f"{text}."
+
+    def hter_table(self) -> Rows:
         first = self.studio_trained
         columns = {"studio": first.studio, "damascened": first.damascened}
         columns |= {"damascened, retrained": self.retrained.damascened} if self.retrained else {}
@@ -77,21 +106,38 @@ class Robustness:
             [name, *(percent(c[name].hter, c[name].hter_interval) for c in columns.values())]
             for name in first.studio.results
         ]
-        tables = {"Test HTER in %": [["", *columns], *rows]}
-        for training, outcome in self.outcomes.items():
-            rows = [
-                [f"{distortion}, {method}", *map(percent, rates["hter"])]
-                for distortion, methods in outcome.curves.items()
-                for method, rates in methods.items()
+        return [["Test HTER in %", *columns], *rows]
+
+    def severity_tables(self, intervals: bool = True) -> dict[str, Rows]:
+        return {
+            f"Test HTER in % by severity, {training}": [
+                ["", *"012345"],
+                *(
+                    [
+                        f"{distortion}, {name}",
+                        *map(percent, own["hter"], own["hter_interval"] if intervals else [None] * 6),
+                    ]
+                    for distortion, methods in outcome.curves.items()
+                    for name, own in methods.items()
+                ),
             ]
-            if rows:
-                tables[f"Test HTER in % by severity, {training}"] = [["", "0", *map(str, LEVELS)], *rows]
+            for training, outcome in self.outcomes.items()
+            if outcome.curves
+        }
+
+    def leak_table(self) -> Rows:
         rows = [[f"{when} damascening", percent(each.eer, each.eer_interval)] for when, each in self.leak.items()]
-        return tables | {"Leak check: verifying by the backdrop alone (50% is chance)": [["", "EER in %"], *rows]}
+        return [["", "EER in %"], *rows]
 
     def __str__(self) -> str:
-        parts = [f"Thresholds from studio pictures, tested on damascened ones\n{self.studio_trained.damascened}"]
-        parts += [f"{title}\n{aligned(rows)}" for title, rows in self.tables().items()]
+        tables = self.severity_tables(intervals=False)
+        tables |= {"Leak check: verifying by the backdrop alone (50% is chance)": self.leak_table()}
+        tables |= {"Left out for doubtful mattes": self.left_out.table()} if self.left_out else {}
+        parts = [
+            self.sentence(),
+            f"Thresholds from studio pictures, tested on damascened ones\n{self.studio_trained.damascened}",
+        ]
+        parts += [aligned(self.hter_table()), *(f"{title}\n{aligned(rows)}" for title, rows in tables.items())]
         parts += [f"{self.doubtful_mattes} doubtful mattes were used."] * bool(self.doubtful_mattes)
         return "\n\n".join(parts)
 
@@ -101,9 +147,11 @@ def measure_robustness(
     backgrounds: Backgrounds | None,
     recipe: RecipeLike = "clean",
     *,
-    distortions: Sequence[str] | None = None,
+    distortions: str | Sequence[str] | None = None,
+    masks: PathLike | None = None,
     retrain: bool = False,
     force: bool = False,
+    skip_doubtful: bool = False,
     per_client: bool = False,
     resamples: int = 1000,
     seed: int = 0,
@@ -112,76 +160,79 @@ def measure_robustness(
 
     `distortions` are those to vary; by default the recipe's own, or else the paper's five. `retrain` repeats it all
     with damascened copies added to the training set and a damascened evaluation set, on half of the backgrounds, and
-    keeps the other half for testing. `force` accepts doubtful mattes.
+    keeps the other half for testing. `masks` is a folder of mattes. Doubtful ones stop the run, unless `force` accepts
+    them or `skip_doubtful` leaves their pictures out.
+
+    >>> measure_robustness(Experiment(Protocol.load("faces"), "svm"), "scenes", "webcam").worst_distortion
     """
-    recipe, protocol = Recipe.load(recipe), experiment.protocol
-    distortions = _distortions_of(recipe) if distortions is None else distortions
-    conditions: dict[Any, Recipe] = {_DAMASCENED: recipe} | ({_UNDISTORTED: Recipe.load({})} if distortions else {})
-    conditions |= {(name, level): synthesis.severity(name, level) for name in distortions for level in LEVELS}
-    faces = Corpus(Path(), [Source(picture.name, str(picture.path)) for picture in protocol.pictures])
-    pool = (
-        None if backgrounds is None else synthesis.BackgroundPool(outside_the_studio(dict(named(backgrounds)), faces))
-    )
-    for_training, for_testing = _share_out(pool, retrain)
+    check_resamples(resamples)
+    sweep, left_out = Sweep.of([recipe], distortions), None
+    if len(sweep.recipes) > 1:
+        raise InputError("recipe: verification takes one at a time")
+    if (force and skip_doubtful) or (skip_doubtful and backgrounds is None):
+        raise InputError("--skip-doubtful goes with --backgrounds, and not with --force")
+    if retrain and isinstance(experiment.protocol, PairList):
+        raise InputError("--retrain does not go with a list of pairs, which has no training set")
+    conditions, whole = sweep.conditions, experiment.protocol
+    damascener = Damascener(whole.pictures, experiment.reader, backgrounds, masks, seed)
+    for_training, for_testing = _share_out(damascener.stage.pool, retrain)
+    doubts = damascener.key()
+    if doubts and skip_doubtful:
+        experiment = experiment.without(doubts)
+        left_out = Omissions.between(whole, experiment.protocol, doubts)
+    elif doubts and not force:
+        raise InputError(
+            f"{next(iter(doubts.values()))}; {len(doubts)} of {len(whole.pictures)} are. "
+            "Put hints beside those pictures, or use --skip-doubtful or --force"
+        )
+    protocol, main = experiment.protocol, conditions[sweep.main]
     options: dict[str, Any] = {"per_client": per_client, "resamples": resamples, "seed": seed}
 
-    with TemporaryDirectory(prefix="dxm2vts-") as scratch:
-        damascene = Damascener(pool, seed, Path(scratch))
-        doubtful = 0 if pool is None else damascene.key(experiment.read(protocol.pictures), force)
+    def damascened(pictures: Sequence[Picture], among: Sequence[str] | None) -> Iterator[Batch]:
+        return (damascener.staging(batch, among)(main) for batch in experiment.read(pictures))
 
-        def damascened(pictures: Sequence[Picture], among: Sequence[str] | None) -> Iterator[Batch]:
-            return (damascene(batch, recipe, among) for batch in experiment.read(pictures))
-
-        def tested(evaluation: Mapping[str, Scores]) -> Training:
-            studio, matrices = [], defaultdict(list)
-            for batch in experiment.read(protocol.test):
-                studio.append(experiment.verifier.score(batch))
-                mattes = damascene.mattes(batch)
-                for name, condition in conditions.items():
-                    matrices[name].append(experiment.verifier.score(damascene(batch, condition, for_testing, mattes)))
-            return Training(
-                Comparison.of(evaluation, experiment.test_scores(studio), **options),
-                Comparison.of(evaluation, experiment.test_scores(matrices.pop(_DAMASCENED)), **options),
-                _curves(
-                    evaluation, {n: experiment.test_scores(m) for n, m in matrices.items()}, distortions, per_client
-                ),
-            )
-
-        studio_trained = tested(
-            experiment.train(experiment.read(protocol.training), experiment.read(protocol.evaluation))
+    def tested(evaluation: Mapping[str, Scores]) -> Training:
+        studio, matrices = [], defaultdict(list)
+        for batch in experiment.read(protocol.test):
+            studio.append(experiment.score(batch))
+            under = damascener.staging(batch, for_testing)
+            for name, condition in conditions.items():
+                matrices[name].append(experiment.score(under(condition)))
+        tests = {key: experiment.test_scores(matrices[key]) for name in sweep.distortions for key in levels_of(name)}
+        return Training(
+            experiment.compare(evaluation, studio, **options),
+            experiment.compare(evaluation, matrices[sweep.main], **options),
+            _curves(evaluation, tests, sweep.distortions, **options),
         )
-        retrained = None
-        if retrain:
-            both = chain(experiment.read(protocol.training), damascened(protocol.training, for_training))
-            retrained = tested(experiment.train(both, damascened(protocol.evaluation, for_training)))
-        corpora = {"before": experiment.read(protocol.pictures), "after": damascened(protocol.pictures, None)}
-        leak = {
-            when: evaluate(backdrop_scores(protocol, batches, when), resamples=resamples, seed=seed)
-            for when, batches in corpora.items()
-        }
-        [example] = experiment.read(protocol.test[:1])
-        examples = {
-            name: torch.cat([damascene(example, conditions[key], for_testing).frames.cpu() for key in _levels_of(name)])
-            for name in distortions
-        }
-    return Robustness(recipe, studio_trained, retrained, leak, doubtful, examples)
+
+    studio_trained = tested(experiment.train(experiment.read(protocol.training), experiment.read(protocol.evaluation)))
+    retrained = None
+    if retrain:
+        both = chain(experiment.read(protocol.training), damascened(protocol.training, for_training))
+        retrained = tested(experiment.train(both, damascened(protocol.evaluation, for_training)))
+    corpora = {"before": experiment.read(protocol.pictures), "after": damascened(protocol.pictures, None)}
+    leak = {
+        when: evaluate(backdrop_scores(protocol, batches, when), resamples=resamples, seed=seed)
+        for when, batches in corpora.items()
+    }
+    [example] = experiment.reader(protocol.test[:1])
+    under, [middle] = damascener.staging(example, for_testing), example.middles
+    examples = {
+        name: torch.stack([thumbnail(under(conditions[key]).frames[middle]) for key in levels_of(name)])
+        for name in sweep.distortions
+    }
+    faces = experiment.faces(lambda batch: damascener.staging(batch, for_testing)(main))
+    notes = [*experiment.notes, *damascener.stage.corpus.notes]
+    return Robustness(sweep, studio_trained, retrained, leak, len(doubts) * force, left_out, notes, examples, faces)
 
 
-def pictures_to_read(protocol: Protocol, keyed: bool, retrain: bool) -> int:
+def pictures_to_read(protocol: Protocol, retrain: bool) -> int:
     """The total of what `measure_robustness` reports as progress."""
-    return len(protocol.pictures) * (3 + keyed + retrain) + retrain * len(protocol.training) + 1
+    once = len(protocol.training) + len(protocol.evaluation) + len(protocol.test)
+    return once + 2 * len(protocol.pictures) + retrain * (once + len(protocol.training))
 
 
-def _distortions_of(recipe: Recipe) -> Sequence[str]:
-    keys = {key for part in (recipe.values, *recipe.values.get("one_of", ())) for key in part}
-    return [name for name in SEVERITIES if name in keys] or PAPER_DISTORTIONS
-
-
-def _levels_of(distortion: str) -> list[Any]:
-    return [_UNDISTORTED, *((distortion, level) for level in LEVELS)]
-
-
-def _share_out(pool: synthesis.BackgroundPool | None, retrain: bool) -> tuple[Sequence[str] | None, ...]:
+def _share_out(pool: BackgroundPool | None, retrain: bool) -> tuple[Sequence[str] | None, ...]:
     if pool is None or not retrain:
         return None, None
     if len(pool.names) < 2:
@@ -190,20 +241,21 @@ def _share_out(pool: synthesis.BackgroundPool | None, retrain: bool) -> tuple[Se
 
 
 def _curves(
-    evaluation: Mapping[str, Scores], tests: Mapping[Any, Mapping[str, Scores]], names: Sequence[str], per_client: bool
-) -> dict[str, dict[str, dict[str, list[float]]]]:
-    def curve(distortion: str, method: str) -> dict[str, list[float]]:
-        rates = defaultdict(list)
-        for key in _levels_of(distortion):
-            test = evaluate(evaluation[method], tests[key][method], per_client=per_client, resamples=0)
-            errors = test.curves["test"].at(test.fae_eq_fre.threshold)
-            for rate, value in (
-                ("hter", errors.hter),
-                ("fa", errors.fa),
-                ("fr", errors.fr),
-                ("eer", test.curves["test"].eer),
-            ):
-                rates[rate].append(value)
-        return dict(rates)
+    evaluation: Mapping[str, Scores],
+    tests: Mapping[str, Mapping[str, Scores]],
+    distortions: Sequence[str],
+    per_client: bool,
+    resamples: int,
+    seed: int,
+) -> Curves:
+    def figures(method: str, condition: str) -> dict[str, Any]:
+        result = evaluate(evaluation[method], tests[condition][method], per_client=per_client, resamples=0)
+        return figures_at(result.measured, result.fae_eq_fre.threshold, resamples, seed)
 
-    return {name: {method: curve(name, method) for method in evaluation} for name in names}
+    found = {(method, condition): figures(method, condition) for method in evaluation for condition in tests}
+
+    def curve(method: str, distortion: str) -> dict[str, list[Any]]:
+        levels = [found[method, condition] for condition in levels_of(distortion)]
+        return {name: [level[name] for level in levels] for name in levels[0]}
+
+    return {name: {method: curve(method, name) for method in evaluation} for name in distortions}

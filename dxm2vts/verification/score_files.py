@@ -14,9 +14,9 @@ LAYOUTS = ("bob", "csv", "poh", "labelled", "list", "histogram")
 MOST_HISTOGRAM_SCORES = 200_000_000
 _CLAIMED, _TRUE, _SCORE = "bio_ref_subject_id", "probe_subject_id", "score"
 _PROBE, _ATTACK = "probe_key", "probe_attack_type"
-_IS_GENUINE = dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same", "genuine", "client", "match"), True)
-_IS_GENUINE |= dict.fromkeys(("0", "0.0", "-1", "nontarget", "non-target", "imp", "false", "different", "diff"), False)
-_IS_GENUINE |= dict.fromkeys(("impostor", "imposter", "mismatch"), False)
+IS_GENUINE = dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same", "genuine", "client", "match"), True)
+IS_GENUINE |= dict.fromkeys(("0", "0.0", "-1", "nontarget", "non-target", "imp", "false", "different", "diff"), False)
+IS_GENUINE |= dict.fromkeys(("impostor", "imposter", "mismatch"), False)
 _LABEL_HEADER = re.compile("label|target|same|genuine|match|truth")
 _ALSO_KNOWN_AS = {"claimed_id": _CLAIMED, "true_id": _TRUE, "real_id": _TRUE, "probe_label": _PROBE}
 
@@ -62,7 +62,7 @@ def _recognise(tables: list[NumberTable]) -> str:
     table = tables[-1]
     if {_CLAIMED, _TRUE} <= {*_names(table)}:
         return "csv"
-    if len(tables) == 1 and _label_columns(table):
+    if len(tables) == 1 and _is_labelled(table):
         return "labelled"
     if table.width <= 2:
         if len(tables) == 2 and all(row[-1].isdigit() for row in table.sample):
@@ -72,6 +72,7 @@ def _recognise(tables: list[NumberTable]) -> str:
     if table.width in (4, 5) and not could_be_poh:
         return "bob"
     choices = ["bob"] * (table.width in (4, 5)) + ["poh"] * could_be_poh + ["list"]
+    choices += ["labelled"] * bool(_label_columns(table))
     raise InputError(
         f"{table.path}: {table.width} fields a row do not tell which is which; pass --format {' or '.join(choices)}"
     )
@@ -80,17 +81,22 @@ def _recognise(tables: list[NumberTable]) -> str:
 def _label_columns(table: NumberTable) -> list[int]:
     """Those that say of each claim whether it is of one person. A header outranks a guess."""
     rows = [row for row in table.sample if len(row) >= table.width]
-    found = [c for c in range(table.width) if table.width > 1 and all(row[c].lower() in _IS_GENUINE for row in rows)]
-    if headed := [
-        column for column in found if column < len(table.header) and _LABEL_HEADER.search(table.header[column])
-    ]:
-        return headed
-    # In Bob's and Poh's formats, ids and models may be 0 and 1 too. Pairs of files never name one twice in a row.
-    has_ids = any(row[0] in row[1:-1] and not is_number(row[0]) for row in rows) or (
-        table.width > 2 and {0, 1} <= {*found}
-    )
-    has_ids |= table.width > 2 and any(row[0] == row[1] for row in rows)
-    return [] if has_ids else found
+    found = [c for c in range(table.width) if table.width > 1 and all(row[c].lower() in IS_GENUINE for row in rows)]
+    return [column for column in found if _is_headed(table, column)] or found
+
+
+def _is_headed(table: NumberTable, label: int) -> bool:
+    return label < len(table.header) and bool(_LABEL_HEADER.search(table.header[label]))
+
+
+def _is_labelled(table: NumberTable) -> bool:
+    if not (labels := _label_columns(table)) or _is_headed(table, labels[0]):
+        return bool(labels)
+    # In Bob's and Poh's formats, ids, models and scores may be 0 and 1 too. Pairs of files seldom name one twice.
+    rows = [row for row in table.sample if len(row) >= table.width > 2]
+    has_ids = any(row[0] == row[1] or (row[0] in row[1:-1] and not is_number(row[0])) for row in rows)
+    has_ids |= table.width > 2 and {0, 1} <= {*labels}
+    return not has_ids and any(table.is_numeric(column) for column in range(table.width) if column not in labels)
 
 
 def _read_labelled(tables: list[NumberTable], column: int | None, source: str) -> Scores:
@@ -99,17 +105,19 @@ def _read_labelled(tables: list[NumberTable], column: int | None, source: str) -
         raise InputError(f"{table.path}: expected one file, with one column of 1 and 0, or of target and nontarget")
     if column is None and _SCORE not in _names(table):
         numeric = [other + 1 for other in range(table.width) if other not in labels and table.is_numeric(other)]
-        if len(numeric) != 1:
+        if not numeric:
+            raise InputError(f"{table.path}: has no column of scores beside its labels")
+        if len(numeric) > 1:
             raise InputError(
                 f"{table.path}: the score could be in column {' or '.join(map(str, numeric))}; pass --column"
             )
         column = numeric[0]
     words = _Codes()
     values, columns = _read_columns(table, _score_column(table, "labelled", column), {labels[0]: words})
-    if strange := [code for code, word in enumerate(words.names) if word.lower() not in _IS_GENUINE]:
+    if strange := [code for code, word in enumerate(words.names) if word.lower() not in IS_GENUINE]:
         raise table.fault(int((columns[labels[0]] == strange[0]).argmax()), f"{words.names[strange[0]]!r} is no label")
     return Scores(
-        values, np.array([_IS_GENUINE[word.lower()] for word in words.names])[columns[labels[0]]], source=source
+        values, np.array([IS_GENUINE[word.lower()] for word in words.names])[columns[labels[0]]], source=source
     )
 
 

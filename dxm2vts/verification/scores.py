@@ -54,6 +54,12 @@ class Scores:
     def with_values(self, values: np.ndarray) -> "Scores":
         return replace(self, values=values)
 
+    def only(self, claims: np.ndarray) -> "Scores":
+        """The claims chosen by a mask, which must hold both kinds."""
+        who = self.identities
+        who = who and replace(who, claimed=who.claimed[claims], true=who.true[claims], probe=who.probe[claims])
+        return Scores(self.values[claims], self.genuine[claims], who, self.source)
+
     def negated(self) -> "Scores":
         """Turn distances into scores."""
         return self.with_values(0.0 - self.values)

@@ -6,7 +6,7 @@ import pytest
 
 from dxm2vts import InputError
 from dxm2vts.verification import Scores, read_scores
-from dxm2vts.verification.eyes import read_eyes
+from dxm2vts.verification.pictures import read_eyes
 from dxm2vts.verification.scores import Identities
 
 CLAIMS = [("a", "a", 2.5), ("a", "c", -0.25), ("b", "b", 1.125), ("b", "c", 0.5), ("b", "d", 0.0)]
@@ -57,7 +57,7 @@ def test_every_layout_reads_alike_however_it_is_saved(tmp_path, form):
         assert claims_of(scores) == CLAIMS, layout
         assert scores.genuine.tolist() == [True, False, True, False, False]
     eyes = read_eyes(write(tmp_path, SAVED_AS[form]([[400.5, 290, 301.25, 288]])))
-    assert eyes.tolist() == [[301.25, 288], [400.5, 290]]
+    assert eyes.tolist() == [[[301.25, 288], [400.5, 290]]]
 
 
 def test_a_row_of_units_does_not_hide_the_header(tmp_path):
@@ -118,7 +118,7 @@ def test_saved_scores_read_back_exactly_whatever_people_are_called(tmp_path):
 
 @pytest.mark.parametrize("content", ["1 2 3\n", "5 5 5 5\n", "1 2 nan 4\n", "10 20 30 20\n11 21 31 21\n"])
 def test_unusable_eye_files_are_named(tmp_path, content):
-    with pytest.raises(InputError, match=r"1\.pos, line 1"):
+    with pytest.raises(InputError, match=r"1\.pos: "):
         read_eyes(write(tmp_path, content, "1.pos"))
 
 

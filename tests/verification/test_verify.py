@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -18,8 +19,10 @@ from dxm2vts.verification.damascening import Damascener
 from dxm2vts.verification.report import save_report
 
 
-def run(*arguments):
-    return json.loads(CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False).stdout)
+def run(*arguments, status=0):
+    done = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    assert done.exit_code == status
+    return json.loads(done.stdout)
 
 
 def colours(faces):
@@ -38,6 +41,7 @@ def test_written_scores_evaluate_to_the_printed_result(corpus, tmp_path, monkeyp
             "evaluate", f"verification-1/{name}/evaluation.txt", f"verification-1/{name}/test.txt", "--per-client"
         )
         assert (again["eer"], again["fae_eq_fre"]["test"]) == (system["eer"], system["fae_eq_fre"]["test"])
+        assert (again["auc"], again["tar_at_far"]) == (system["auc"], system["tar_at_far"])
         assert again["hter_interval"] == system["hter_interval"]
 
 
@@ -102,27 +106,32 @@ def test_bad_pictures_and_eye_files_are_named_and_nothing_is_written(corpus, tmp
     with pytest.raises(InputError, match=r"p3.1\.pos: an eye lies outside the 32x32 picture"):
         run(*command)
     (eyes / "p5" / "2.pos").unlink()
-    with pytest.raises(InputError, match=r"p5.2\.pos: no such file"):
+    with pytest.raises(InputError, match=r"no eye positions for .*p5.2\.ppm"):
         run(*command)
     with pytest.raises(InputError, match="taken for input"):
         run("verify", faces, "-o", faces / "results")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["eyes", "faces"]
 
 
-def test_eye_positions_follow_the_recipe(corpus, tmp_path):
+def test_eye_positions_follow_the_recipe(corpus):
     protocol = Protocol.load(corpus / "faces")
     experiment = Experiment(protocol, "svm", eyes=corpus / "eyes", device="cpu")
     [batch] = experiment.read(protocol.test[:3])
-    moved = Damascener(None, 0, tmp_path)(batch, Recipe.load({"shift_x": 0.15, "rotation": 10}))
+    moved = Damascener(batch.pictures, experiment.reader).staging(batch)(Recipe.load({"shift_x": 0.15, "rotation": 10}))
     before, after = (experiment.verifier.faces(each)["svm"].float() for each in (batch, moved))
     assert np.abs(moved.eyes - batch.eyes).max() > 10
     assert (before - after).abs().mean() < 3
 
 
-def test_report_shows_error_rising_and_the_leak_closed(corpus, tmp_path):
+def test_report_shows_error_rising_and_the_leak_closed(corpus, masks, tmp_path):
     experiment = Experiment(Protocol.load(corpus / "faces"), "lda-nc", eyes=corpus / "eyes", device="cpu")
     result = measure_robustness(
-        experiment, corpus / "backgrounds", {"vertical_blur": 8}, distortions=["vertical_blur"], retrain=True
+        experiment,
+        corpus / "backgrounds",
+        {"vertical_blur": 8},
+        distortions=["vertical_blur"],
+        masks=masks,
+        retrain=True,
     )
     hter = result.studio_trained.curves["vertical_blur"]["lda-nc"]["hter"]
     assert hter[0] < 0.2 and hter[0] < hter[4] <= hter[5] and hter[5] > 0.4
@@ -132,17 +141,53 @@ def test_report_shows_error_rising_and_the_leak_closed(corpus, tmp_path):
 
     page = save_report(result, tmp_path, "<b>faces</b>").read_text()
     assert "&lt;b&gt;faces" in page and "<b>" not in page
-    for name in ("severity.png", "examples.png", "leak.png", "det.png"):
-        assert name in page and read_image(tmp_path / name).float().std() > 5
+    assert re.findall(r'src="(.{11})', page) == ["data:image/"] * 5
+    assert re.search(
+        r'</h1>\s*<p class="result">[^<]*HTER[^<]*worst distortion is vertical_blur at level 5 \(48 pixels', page
+    )
+    for name in ("severity.png", "examples.png", "leak.png", "det.png", "faces.png"):
+        assert read_image(tmp_path / name).float().std() > 5
+    low, high = result.studio_trained.curves["vertical_blur"]["lda-nc"]["hter_interval"][4]
+    assert low <= hter[4] <= high and low < high
+
+    def detail(faces):
+        return faces["lda-nc"].float().diff(dim=2).abs().mean()
+
+    assert detail(result.faces) < 0.8 * detail(experiment.faces())
     assert json.loads(json.dumps(result.as_dict()))["leak"]["before"]["eer"] == result.leak["before"].eer
 
 
-def test_doubtful_mattes_stop_the_run(corpus, tmp_path):
-    protocol = Protocol.load(corpus / "faces")
-    empty = replace(protocol.training[0], path=corpus / "backgrounds" / "0.png")
-    experiment = Experiment(replace(protocol, training=(empty, *protocol.training[1:])), "svm", registration="none")
-    with pytest.raises(InputError, match=r"0\.png: the matte is doubtful.*--force"):
-        Damascener(None, 0, tmp_path).key(experiment.read([empty]), force=False)
+def test_doubtful_pictures_stop_the_run_or_are_left_out_by_group(corpus, masks, tmp_path):
+    faces, masks = shutil.copytree(corpus / "faces", tmp_path / "faces"), shutil.copytree(masks, tmp_path / "masks")
+    protocol = Protocol.load(faces)
+    client, impostor = protocol.clients[0], protocol.test[-1]
+    for picture in (*(each for each in protocol.training if each.person == client), impostor):
+        shutil.copy(corpus / "backgrounds" / "0.png", picture.path)  # Nobody is there, and the keyer is asked.
+        (masks / picture.name).with_suffix(".dxm").unlink()
+    rows = (f"{person};{'a' if person == client else 'b'}\n" for person in {p.person for p in protocol.pictures})
+    (tmp_path / "groups.csv").write_text("person;group\n" + "".join(rows))
+    command = [
+        "verify",
+        faces,
+        "--method",
+        "lda-nc",
+        "--eyes",
+        corpus / "eyes",
+        "--masks",
+        masks,
+        "-o",
+        tmp_path / "out",
+    ]
+    command += ["--backgrounds", corpus / "backgrounds", "--distortion", "none", "--groups", tmp_path / "groups.csv"]
+    with pytest.raises(InputError, match=r"\.ppm: the matte is doubtful.*3 of 60.*--skip-doubtful or --force"):
+        run(*command)
+    assert not (tmp_path / "out").exists()
+    result = run(*command, "--skip-doubtful", status=3)
+    counts = {group: list(own.values()) for group, own in result["left_out"]["groups"].items()}
+    assert counts == {"a": [5, 5, 1, 1, 1], "b": [55, 1, 11, 1, 0], "(everyone)": [60, 6, 12, 2, 1]}
+    assert (result["groups"]["a"]["n_genuine"], result["groups"]["a"]["fr"]) == (0, None)
+    assert impostor.name in (tmp_path / "out/report.html").read_text()
+    assert impostor.name not in (tmp_path / "out/lda-nc/test.txt").read_text()
 
 
 def test_real_faces(shared_data):

@@ -37,6 +37,7 @@ def evaluate(
     fuse_test: Annotated[list[Path] | None, typer.Option(help="That system's test scores.")] = None,
     rule: FusionRule = "logistic",
     per_client: PerClient = False,
+    groups: Annotated[Path | None, typer.Option(help="A table of people, with a column for each grouping.")] = None,
     resamples: Resamples = 1000,
     seed: Seed = 0,
     det: Annotated[Path | None, typer.Option(help="Draw the DET curves into this .png, .svg or .pdf file.")] = None,
@@ -51,7 +52,7 @@ def evaluate(
     if test_files and len(test_files) != len(evaluation_files):
         raise InputError("give TEST_SCORES and one --fuse-test for each --fuse, or no test scores at all")
     if det:
-        refuse_overwriting(det, [*evaluation_files, *test_files, *(impostors or []), *(test_impostors or [])])
+        refuse_overwriting(det, [groups, *evaluation_files, *test_files, *(impostors or []), *(test_impostors or [])])
     experts = _read(evaluation_files, impostors or [], layout, column or [])
     tests = _read(test_files, test_impostors or [], layout, column or [])
 
@@ -68,9 +69,15 @@ def evaluate(
         evaluation[FUSION], fused = fusion.fuse(list(evaluation.values()), list(test.values()), rule)
         test |= {FUSION: fused} if fused else {}
 
-    comparison = Comparison.of(evaluation, test, per_client=per_client, resamples=resamples, seed=seed)
+    members = {}
+    if groups:
+        from dxm2vts.verification.groups import read_groups
+
+        members = read_groups(groups, (tests or experts)[0].identities_for("a result by group").people)
+    comparison = Comparison.of(evaluation, test, groups=members, per_client=per_client, resamples=resamples, seed=seed)
     if det:
-        from dxm2vts.verification.plots import det_plot, save_plot
+        from dxm2vts.reports.plots import save_plot
+        from dxm2vts.verification.plots import det_plot
 
         save_plot(det_plot(comparison.results), det)
     typer.echo(json.dumps(comparison.as_dict(), indent=2) if as_json else comparison)

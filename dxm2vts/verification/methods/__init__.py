@@ -1,12 +1,12 @@
 """The systems of the ICPR 2000 contest, and the user's own, by name."""
 
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import Any
 
 from dxm2vts.errors import InputError
+from dxm2vts.trials.users_code import load_model
 from dxm2vts.verification.methods.base import GreyMethod, Method
-from dxm2vts.verification.methods.embedding import Embedding, users_code
+from dxm2vts.verification.methods.embedding import Embedding
 from dxm2vts.verification.methods.fractal import Fractal
 from dxm2vts.verification.methods.gabor_graph import GaborGraph
 from dxm2vts.verification.methods.lda_nc import LdaCorrelation
@@ -33,21 +33,11 @@ def make_method(method: MethodLike, normalisation: str | None = None) -> Method:
     if isinstance(method, str):
         if method.lower() in METHODS:
             return METHODS[method.lower()](normalisation)
-        method = _imported(method)
-    if isinstance(method, type):
-        with users_code(f"cannot make a {method.__name__} without arguments"):
-            method = method()
+        if ":" not in method:
+            raise InputError(f"unknown method {method!r}: choose from {', '.join(METHODS)}, fusion, or module:name")
+    method = load_model(method, "method")
     if isinstance(method, Method):
         return method
     if not callable(method):
         raise InputError(f"a model must be callable, and a {type(method).__name__} is not")
     return Embedding(method)
-
-
-def _imported(name: str) -> Any:
-    if ":" not in name:
-        raise InputError(f"unknown method {name!r}: choose from {', '.join(METHODS)}, fusion, or module:name")
-    if ".py:" in name or "/" in name:
-        raise InputError(f"{name}: name the module as Python does: nets.face:embed for embed in nets/face.py")
-    with users_code(f"cannot load the method {name}"):
-        return resolve_name(name)

@@ -34,6 +34,10 @@ class Method(ABC):
     def score(self, faces: Tensor) -> Tensor:
         """(faces, clients), higher for a better match. A face's scores must not depend on the other faces."""
 
+    def score_clips(self, faces: Tensor, clips: Tensor) -> Tensor:
+        """(clips, clients): the mean of each clip's scores. `clips` numbers each face's, from 0 and without gaps."""
+        return means_by(self.score(faces), clips)
+
 
 class GreyMethod(Method):
     """A method that looks at grey faces of half the size, 56x46, after a photometric normalisation."""
@@ -46,6 +50,12 @@ class GreyMethod(Method):
 
     def prepare(self, faces: Tensor) -> Tensor:
         return self._normalise(F.avg_pool2d(photometric.grey(faces)[:, None], 2)[:, 0])
+
+
+def means_by(rows: Tensor, numbers: Tensor) -> Tensor:
+    """The mean of the rows that have each number."""
+    counts = numbers.bincount()
+    return rows.new_zeros(len(counts), rows.shape[1]).index_add_(0, numbers, rows) / counts[:, None]
 
 
 def with_mirror_images(faces: Tensor, clients: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,10 +1,6 @@
 """The user's own model: any callable from faces to embeddings."""
 
-import sysconfig
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,24 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dxm2vts.errors import InputError
-from dxm2vts.verification.methods.base import Method
-from dxm2vts.verification.methods.subspace import class_means
+from dxm2vts.trials.users_code import name_of, users_code
+from dxm2vts.verification.methods.base import Method, means_by
 
 _FACES_AT_ONCE = 64
-
-
-@contextmanager
-def users_code(failure: str) -> Iterator[None]:
-    """Turn a fault in the user's model into a message with its place, the innermost that is not in a library."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        libraries = (str(Path(__file__).parents[2]), str(Path(torch.__file__).parents[1]), sysconfig.get_path("stdlib"))
-        own = [at for at in traceback.extract_tb(error.__traceback__) if not at.filename.startswith(("<", *libraries))]
-        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-        raise InputError(f"{failure}: {type(error).__name__}: {error}{place}") from error
 
 
 class Embedding(Method):
@@ -45,15 +27,19 @@ class Embedding(Method):
 
     @property
     def name(self) -> str:
-        return getattr(self._model, "__name__", type(self._model).__name__)
+        return name_of(self._model)
 
     def enrol(self, faces: Tensor, clients: Tensor) -> None:
         if isinstance(self._model, torch.nn.Module):
             self._model.to(faces.device).eval()
-        self._means = F.normalize(class_means(self._embed(faces), clients))
+        self._means = F.normalize(means_by(self._embed(faces), clients))
 
     def score(self, faces: Tensor) -> Tensor:
         return self._embed(faces) @ self._means.T
+
+    def score_clips(self, faces: Tensor, clips: Tensor) -> Tensor:
+        """By the mean of each clip's embeddings."""
+        return F.normalize(means_by(self._embed(faces), clips)) @ self._means.T
 
     @torch.no_grad()
     def _embed(self, faces: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""What `track` and `verify` share: staging clips under many recipes, and running users' models."""
