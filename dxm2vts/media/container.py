@@ -51,12 +51,13 @@ def open_input(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"{path}: permission denied") from error
     except av.FFmpegError as error:
         raise InputError(f"{path}: not a video, picture or sound, or truncated") from error
+    damage = av.FFmpegError  # A reader left open may be closed at exit, when the module's names are gone.
     try:
         with container:
             if is_cut_short(path, container, kind_of(container)):
                 raise truncated(path)
             yield container
-    except av.FFmpegError as error:
+    except damage as error:
         raise InputError(f"{path}: the file is damaged or truncated ({error.strerror})") from error
 
 

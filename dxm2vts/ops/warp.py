@@ -12,7 +12,7 @@ from dxm2vts.ops import framewise
 from dxm2vts.ops.planar import empty, pack
 from dxm2vts.ops.warp_cpu import packed_length, place_bytes, warp_bytes, warp_rows
 
-_VIEW_LENGTH = 10
+_VIEW_LENGTH, MARGIN_X = 10, 6
 
 
 def views(matrices: np.ndarray, edges: np.ndarray | float = 0) -> np.ndarray:

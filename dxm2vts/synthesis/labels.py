@@ -11,7 +11,8 @@ from dxm2vts.ops import warp
 from dxm2vts.synthesis.geometry import frame_times, moves, person_views
 from dxm2vts.synthesis.layouts import mirror_order
 from dxm2vts.synthesis.passes import person_table
-from dxm2vts.synthesis.record import Record
+from dxm2vts.synthesis.record import Record, tidies
+from dxm2vts.synthesis.wisps import without_wisps
 
 
 def move_points(record: Record, points: Any, times: Any) -> np.ndarray:
@@ -42,7 +43,10 @@ def move_masks(record: Record, masks: Tensor, times: Any = None, soft: bool = Fa
 def move_alpha(records: Sequence[Record], alpha: Tensor, times: np.ndarray, keyed: bool) -> Tensor:
     """`alpha` (B, T, H, W) at `times` (B, T)."""
     views = np.concatenate([person_views(*clip) for clip in zip(records, times, strict=True)])
-    return warp.warp(alpha.reshape(-1, 1, *alpha.shape[-2:]), person_table(records, views, keyed)).view(alpha.shape)
+    planes, table = alpha.reshape(-1, 1, *alpha.shape[-2:]), person_table(records, views, keyed)
+    if tidies(records[0]) and alpha.dtype == torch.uint8:
+        [planes] = without_wisps([planes], table)
+    return warp.warp(planes, table).view(alpha.shape)
 
 
 def map_points(matrices: Tensor, points: Tensor) -> Tensor:

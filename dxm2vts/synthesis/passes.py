@@ -14,7 +14,7 @@ from dxm2vts.ops.jpeg import jpeg
 from dxm2vts.ops.resize import resize
 from dxm2vts.synthesis import geometry, light
 from dxm2vts.synthesis.geometry import value
-from dxm2vts.synthesis.record import VERSION, Record
+from dxm2vts.synthesis.record import Record, tidies
 
 # Video often has blank strips along its edges, so the body's cut can lie this share of the frame inside them.
 _MARGIN_X, _MARGIN_Y = 0.022, 0.004
@@ -56,7 +56,7 @@ class Passes:
         self.matching = self._column("match_light") if keyed and self._any("match_light") else None
         self.likeness = self._column("match_camera") if keyed and self._any("match_camera") else None
         self.grain = self._keys("noise") ^ 0x5555 if self.likeness is not None else np.empty(0)
-        self.unspills = records[0].get("version", VERSION) > 1
+        self.tidies = tidies(records[0])
         self.on_background = list(self._background_passes()) if keyed else []
 
     @property

@@ -3,8 +3,8 @@
 from typing import Any
 
 _SCALED = {"reference_height": 576}
-# The person's own white balance spreads wider than the casts of studios and their sessions, and so hides them.
-_REAL = {**_SCALED, "person_temperature": [4800, 9500], "person_tint": [-0.05, 0.05], "match_camera": 1}
+# The person's own white balance leans to blue and magenta, as lamps and screens leave footage yellow and green.
+_REAL = {**_SCALED, "person_temperature": [5000, 12000], "person_tint": [-0.08, 0.02], "match_camera": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "clean": {},

@@ -16,7 +16,7 @@ from dxm2vts.synthesis.recipe import Recipe, RecipeLike, distortions
 if TYPE_CHECKING:
     from dxm2vts.synthesis.backgrounds import BackgroundPool
 
-VERSION = 2  # Under a record of version 1, the rim keeps the studio's spill.
+VERSION = 2
 Record = dict[str, Any]
 _FACTS = {
     "noise_seed": (0, 2**53),
@@ -110,6 +110,11 @@ def draw(
         record["audio_speech"] = loaded.voices.others(source or "", count, seed, identity, "audio_speech")
     replaced = ["occluder"] * ("occluder_file" in record) + ["audio_reverb"] * ("audio_response" in record)
     return applied(record, scene=keyed, without=replaced)
+
+
+def tidies(record: Record) -> bool:
+    """Under a record of version 1 the rim keeps the studio's spill, and wisps are carried on past the sides."""
+    return bool(record.get("version", VERSION) > 1)
 
 
 def needs_face(record: Record) -> bool:

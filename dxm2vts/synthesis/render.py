@@ -28,6 +28,7 @@ from dxm2vts.synthesis.pixels import as_bytes, check_frames, check_range, like, 
 from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record
 from dxm2vts.synthesis.stretches import Memory, as_shown, holds, masked, shown
+from dxm2vts.synthesis.wisps import without_wisps
 
 _SLAB_PIXELS = 1 << 19  # On the CPU this many go through every pass before the next, while they are in the cache.
 
@@ -200,15 +201,17 @@ def _compose(plan: Passes, span: slice, frames: Tensor, mattes: Sequence[Matte],
     if likeness is not None:
         frames, scene = as_noisy(frames, alpha, scene, likeness[span], plan.grain[span])
     if not plan.changes_person:
-        return _blend(frames, mattes, scene, plan.unspills)
-    person = _blend(frames, mattes, None, plan.unspills)
+        return _blend(frames, mattes, scene, plan.tidies)
+    person = _blend(frames, mattes, None, plan.tidies)
     if plan.matching is not None and plan.grades is not None:
         grades, strengths = upload(plan.grades[span], frames.device), upload(plan.matching[span], frames.device)
         person = grade(person, light.matched(grades, strengths, background))
     elif plan.grades is not None:
         person = grade(person, plan.grades[span])
     views = warp.views(np.eye(3)[None].repeat(len(frames), 0)) if plan.views is None else plan.views[span]
-    return warp.place(run(plan.on_person, person, span), run(plan.on_person, alpha[:, None], span), scene, views)
+    layers = [run(plan.on_person, layer, span) for layer in (person, alpha[:, None])]
+    person, alpha = without_wisps(layers, views) if plan.tidies else layers
+    return warp.place(person, alpha, scene, views)
 
 
 def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None, unspills: bool) -> Tensor:

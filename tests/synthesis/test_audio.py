@@ -1,11 +1,15 @@
 import wave
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from scipy import signal
+from scipy.io import wavfile
 
 from dxm2vts import InputError
-from dxm2vts.synthesis import BackgroundPool, Recipe, draw, mix_audio
+from dxm2vts.synthesis import SEVERITIES, BackgroundPool, Recipe, draw, mix_audio
+from dxm2vts.synthesis.voices import Voices
 from dxm2vts.transforms import Distort
 
 pytest.importorskip("av")
@@ -87,3 +91,63 @@ def test_a_folder_is_found_from_the_recipe_and_must_hold_sounds(tmp_path):
     (tmp_path / "recipe.toml").write_text('audio_snr = 5\naudio_noise = "noises"')
     with pytest.raises(InputError, match="noises: no sounds"):
         draw(tmp_path / "recipe.toml", 0, "clip", (16, 16))
+
+
+def heard(recipe, sound, seed=0, **facts):
+    recipe = Recipe.load(recipe)
+    record = draw(recipe, seed, "clip", (8, 8), **facts)
+    return mix_audio(record, sound, RATE, recipe=recipe)[0].numpy()
+
+
+def save(path, samples):
+    path.parent.mkdir(exist_ok=True)
+    wavfile.write(path, RATE, np.asarray(samples, np.float32).ravel())
+    return str(path)
+
+
+CLICK = torch.zeros(1, 2 * RATE).index_fill_(1, torch.tensor([800]), 0.5)
+
+
+@pytest.mark.parametrize("seconds", [*SEVERITIES["audio_offset"], -0.02])
+def test_an_offset_makes_the_sound_that_much_later(seconds):
+    assert np.flatnonzero(heard({"audio_offset": seconds}, CLICK)).tolist() == [800 + round(seconds * RATE)]
+
+
+@pytest.mark.parametrize("seconds", SEVERITIES["audio_reverb"])
+def test_a_drawn_room_has_its_reverberation_time_by_schroeders_method(seconds):
+    response = heard({"audio_reverb": seconds}, CLICK)
+    decay = 10 * np.log10(np.cumsum(response[:800:-1].astype(float) ** 2)[::-1] + 1e-30)
+    fall = [np.argmax(decay < decay[0] - decibels) for decibels in (5, 25)]
+    assert 3 * (fall[1] - fall[0]) / RATE == pytest.approx(seconds, rel=0.15)
+    assert np.abs(response).argmax() == 800 and response @ response == pytest.approx(0.25, rel=0.01)
+
+
+def test_a_measured_room_is_a_convolution_that_does_not_delay(tmp_path):
+    rng = np.random.default_rng(0)
+    response, sound = np.r_[1, 0.05 * rng.standard_normal(999)], 0.05 * rng.standard_normal(RATE)
+    save(tmp_path / "hall.wav", np.r_[np.zeros(300), response / 2])
+    wanted = signal.convolve(sound, response / np.linalg.norm(response))[:RATE]
+    assert np.abs(heard({"audio_responses": str(tmp_path)}, torch.tensor(sound)[None].float()) - wanted).max() < 1e-4
+
+
+@pytest.mark.parametrize("highest", SEVERITIES["audio_band"])
+def test_a_narrow_microphone_has_butterworths_response(highest):
+    hertz = np.array([50, 200, 700, highest * 0.8, highest, highest * 1.1]).round()
+    filters = signal.butter(2, 200, "high", analog=True), signal.butter(8, highest, analog=True)
+    wanted = np.prod([np.abs(signal.freqs(*each, hertz)[1]) for each in filters], 0)
+    assert 2 * np.abs(np.fft.rfft(heard({"audio_band": highest}, CLICK)))[(2 * hertz).astype(int)] == pytest.approx(
+        wanted, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("ratio", SEVERITIES["audio_babble"])
+def test_babble_is_of_other_speakers_only_and_at_its_ratio(tmp_path, ratio):
+    pitches = {"ann/1": 300, "ann/2": 700, "bob/1": 1100, "cy/1": 1900}
+    paths = {name: save(tmp_path / f"{name}.wav", tone(hertz, 1, 0.3)) for name, hertz in pitches.items()}
+    recipe = replace(Recipe.load({"audio_babble": ratio}), voices=Voices(paths, {name: name[:-2] for name in paths}))
+    own = tone(300, 1, 0.05)
+    added = heard(recipe, own, source="ann/1") - own[0].numpy()
+    assert 10 * np.log10(own.square().mean().item() / np.mean(added**2)) == pytest.approx(ratio, abs=0.05)
+    power = np.abs(np.fft.rfft(added)) ** 2
+    shares = [power[hertz - 50 : hertz + 50].sum() / power.sum() for hertz in pitches.values()]
+    assert max(shares[:2]) < 1e-3 and min(shares[2:]) > 0.02

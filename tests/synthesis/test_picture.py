@@ -1,5 +1,7 @@
 """Light, noise, resolution and compression."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -76,7 +78,11 @@ def test_compression_matches_libjpeg(backend, channels, quality):
         assert difference(result, wanted).mean() < 0.25 * difference(frames, wanted).mean()
 
 
-@pytest.mark.parametrize("name", [name for name in SEVERITIES if not name.startswith("background")])
+# The others need a scene, sound or many frames: see test_stretches.py, test_occlusion.py and test_audio.py.
+ON_ONE_FRAME = [name for name in SEVERITIES if not re.match("background|audio|mirror|occl|bit|drop|froz|masked", name)]
+
+
+@pytest.mark.parametrize("name", ON_ONE_FRAME)
 def test_each_severity_level_changes_more_than_the_last(name):
     frames = demo.studio_clip(1, 1, (144, 180), noise=0)[0].expand(6, -1, -1, -1)
     changes = [difference(distorted(severity(name, level), frames), frames).square().mean() for level in range(1, 6)]

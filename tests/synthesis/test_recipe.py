@@ -27,7 +27,7 @@ jpeg_quality = [20, 40]
 def test_a_recipe_of_version_1_keeps_its_draws(tmp_path):
     (tmp_path / "recipe.toml").write_text(VERSION_1)
     assert draw(tmp_path / "recipe.toml", 5, "s1/clip.mpg", SIZE) == {
-        "version": 1,
+        "version": 2,
         "size": [576, 720],
         "aspect": 1.0,
         "noise_seed": 6077082604679357,
@@ -68,7 +68,7 @@ def test_recipes_and_records_survive_json(tmp_path, name):
         ({"brightness": 2}, "did you mean 'gain'"),
         ({"affine_blur": {"sheer": 0.1}}, "affine_blur: unknown key 'sheer'; did you mean 'shear'"),
         ({"one_of": [{"nois": 1}]}, "did you mean 'noise'"),
-        ({"one_of": [{"reference_height": 576}]}, "belongs at the top"),
+        ({"occluder": "hnad"}, "hand"),
         ({"recipe": {"gain": 2}}, "keys go at the top"),
         ("web_cam", "did you mean 'webcam'"),
         ("noise:6", "1 to 5"),
@@ -113,7 +113,11 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
 @pytest.mark.parametrize(
     "change",
     [
-        {"version": 2},
+        {"version": 3},
+        {"occlusion": 0.5},
+        {"occlusion_path": [[0, 1, 2]]},
+        {"audio_speech": "all"},
+        {"occluder_file": "../hand.png"},
         {"size": [0, 5]},
         {"noise_seed": 0.5},
         {"gain": [1, 2]},

@@ -7,12 +7,16 @@ import torch
 from dxm2vts import InputError, composite, demo, segment
 from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.synthesis import PRESETS, SEVERITIES, Recipe, apply, apply_batch, check_record, draw
+from dxm2vts.synthesis.occlusion import anchored
 from tests.support.traffic import count_traffic
 from tests.synthesis.helpers import difference, noise_frames
 
 SIZE = (72, 90)
 RACE = {"scale": [1, 1.2], "rotation": [-5, 5], "gain": [0.7, 1.3], "horizontal_blur": 9, "salt_and_pepper": 0.01}
 EVERYTHING = {name: levels[1] for name, levels in SEVERITIES.items()} | {"match_light": 1, "reference_height": 200}
+EVERYTHING |= {"match_camera": 1, "occlusion": 0.8, "occlusion_place": "anywhere", "stretch_time": 0.1}
+ON_THE_DEVICE = {name: value for name, value in EVERYTHING.items() if name != "bit_rate"}
+FACE = np.array([[[35, 25], [55, 25], [45, 35], [38, 45], [52, 45]]] * 6, float)
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +28,10 @@ def take():
 @pytest.mark.parametrize("recipe", [*PRESETS, EVERYTHING])
 def test_chunks_and_a_saved_record_give_the_same_frames(backend, take, recipe):
     frames, matte, scene = (part.to(backend) for part in take)
-    record = draw(recipe, 1, "clip", SIZE)
+    record, memory = anchored(draw(recipe, 1, "clip", SIZE), FACE, np.arange(6) / 25), {}
     whole, saved = apply(record, frames, matte, scene), check_record(json.loads(json.dumps(record)))
-    parts = [apply(saved, frames[a:b], matte[a:b], scene[a:b], first=a) for a, b in ((0, 1), (1, 4), (4, 6))]
+    spans = (0, 1), (1, 4), (4, 6)
+    parts = [apply(saved, frames[a:b], matte[a:b], scene[a:b], first=a, memory=memory) for a, b in spans]
     assert torch.equal(torch.cat(parts).cpu(), whole.cpu())
     assert all(torch.equal(now.cpu(), was) for now, was in ((frames, take[0]), (scene, take[2])))
 
@@ -35,9 +40,11 @@ def test_chunks_and_a_saved_record_give_the_same_frames(backend, take, recipe):
 def test_a_batch_on_cuda_matches_each_clip_on_the_cpu(cuda_backend, take, recipe):
     frames, matte, scene = take
     records = [draw(recipe, seed, "clip", SIZE) for seed in range(3)] + [draw("clean", 0, "clip", SIZE)]
+    records = [anchored(record, FACE, np.arange(6) / 25) for record in records]
     scenes = [scene, scene[:1], scene.flip(0), scene]
     for compressed in (True, False):
         records = [{k: v for k, v in record.items() if compressed or k != "jpeg_quality"} for record in records]
+        records = [{k: v for k, v in record.items() if k != "bit_rate"} for record in records]
         wanted = torch.stack([apply(r, frames, matte, s) for r, s in zip(records, scenes, strict=True)])
         mattes, clips = MatteBatch.stack([matte] * 4).to(cuda_backend), torch.stack([frames] * 4).to(cuda_backend)
         error = difference(apply_batch(records, clips, mattes, [s.to(cuda_backend) for s in scenes]), wanted)
@@ -68,14 +75,14 @@ def test_a_batch_on_many_threads_equals_its_clips_on_one(take, monkeypatch):
 def test_no_distortion_waits_for_the_gpu(cuda_backend, take):
     frames, matte, scene = (part.to(cuda_backend) for part in take)
     with count_traffic() as traffic:
-        apply(draw(EVERYTHING, 0, "clip", SIZE), frames, matte, scene)
-        apply(draw(EVERYTHING, 0, "clip", SIZE), frames / 255)
+        apply(draw(ON_THE_DEVICE, 0, "clip", SIZE), frames, matte, scene)
+        apply(draw(ON_THE_DEVICE, 0, "clip", SIZE), frames / 255)
     assert not traffic.syncs
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 9), (7, 2), (17, 65)])
 def test_tiny_and_odd_frames_agree_on_every_device(backend, size):
-    frames, recipe = noise_frames(2, 3, size), {k: v for k, v in EVERYTHING.items() if k != "jpeg_quality"}
+    frames, recipe = noise_frames(2, 3, size), {k: v for k, v in ON_THE_DEVICE.items() if k != "jpeg_quality"}
     record, matte = draw(recipe | {"reference_height": 16}, 0, "clip", size), Matte(frames[:, 0].contiguous())
     result = apply(record, frames.to(backend), matte.to(backend), frames.flip(0).to(backend))
     assert difference(result, apply(record, frames, matte, frames.flip(0))).max() <= 2
