@@ -57,7 +57,7 @@ def severity_plot(panels: Mapping[str, Mapping[str, Mapping[str, Curve]]]) -> Fi
             axes.set_title(distortion, y=1)  # Given a place, it is not measured at every step of the layout.
             axes.set(ylabel="" if column else measure)
             axes.grid(alpha=0.3)
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, max(axes.get_ylim()[1], measure.endswith("(%)")))
     legend(figure, lines)
     return figure
 

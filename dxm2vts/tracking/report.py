@@ -34,7 +34,7 @@ _TERMS_OF_ALL = {
     "Frames lost": "Those in which the tracker gave nothing, or a box that does not touch the true one.",
     "Time to recover": "The mean time from the first lost frame to the next that is not lost. A loss that lasts to "
     "the clip's end is counted as never recovered instead.",
-    "No truth": "Frames without a true face, or in which it has left the picture. They count in no figure.",
+    "No truth": "Frames that are blanked, or whose face is not marked or has left the picture. They are left out.",
 }
 
 
@@ -76,6 +76,7 @@ def success_plot(tracking: Tracking) -> Figure:
             lines[recipe] = draw_curve(axes, own["thresholds"], curve, 100)
         limit = "IoU of at least" if result.kind == "boxes" else "Normalised error of at most"
         axes.set(title=plain(name), xlabel=limit, ylabel="Frames (%)", ylim=(0, 102), xlim=(0, own["thresholds"][-1]))
+        axes.set_xticks(own["thresholds"][::5])
         axes.grid(alpha=0.3)
     legend(figure, lines)
     return figure

@@ -71,20 +71,10 @@ class Tracking:
             yield kind, {name: result for name, result in self.trackers.items() if result.kind == kind}
 
     def worst_distortion(self, result: TrackerResult) -> str | None:
-        measure, sign = ("mean_iou", -1) if result.kind == "boxes" else ("failure_rate", 1)
-
-        def errors(distortion: str) -> list[float | None]:
-            # Where no distortion makes points fail, their error tells them apart.
-            levels = [result[condition] for condition in levels_of(distortion)]
-            return [
-                sign * each[measure] + 1e-3 * (each.get("mean_error") or 0) if each["frames"] else None
-                for each in levels
-            ]
-
-        return worst_of({name: errors(name) for name in self.sweep.distortions})
+        return worst_of({name: [_error(result[key]) for key in levels_of(name)] for name in self.sweep.distortions})
 
     def sentence(self) -> str:
-        """The result under the first recipe, and the worst distortion, for each tracker."""
+        """The result under the first recipe, the hardest recipe and the worst distortion, for each tracker."""
         parts = []
         for name, result in self.trackers.items():
             if not result[self.sweep.main]["frames"]:
@@ -94,6 +84,9 @@ class Tracking:
                 f"Under the recipe {self.sweep.main}, {name} has {_summary(result[self.sweep.main])} "
                 f"against {_TRUTHS[result.truth]}"
             )
+            hardest = worst_of({recipe: [_error(result[recipe])] for recipe in self.sweep.recipes})
+            if hardest and hardest != self.sweep.main:
+                parts[-1] += f"; the hardest recipe is {hardest}, with {_summary(result[hardest])}"
             if worst := self.worst_distortion(result):
                 parts[-1] += f"; the worst distortion is {in_words(worst, 5)}, with {_summary(result[f'{worst}:5'])}"
             parts[-1] += "."
@@ -174,6 +167,13 @@ class Tracking:
 def _cell(own: Figures, measure: str, with_interval: bool = True) -> str:
     written = percent if HEADINGS[measure].endswith("(%)") else figure
     return written(own[measure], own[f"{measure}_interval"] if with_interval else None)
+
+
+def _error(own: Figures) -> float | None:
+    """For ranking. Where points fail equally often, their error tells."""
+    if not own["frames"]:
+        return None
+    return 1 - own["mean_iou"] if "mean_iou" in own else own["failure_rate"] + 1e-3 * (own["mean_error"] or 0)
 
 
 def _summary(own: Figures) -> str:

@@ -23,6 +23,7 @@ from dxm2vts.media import Decoding, Video
 from dxm2vts.models.face import find_face
 from dxm2vts.synthesis.backgrounds import Backgrounds, BadBackground, named
 from dxm2vts.synthesis.layouts import mirror_order
+from dxm2vts.synthesis.stretches import masked
 
 AS_STORED = Decoding()
 _STILLS_TIME = 1.0  # Seconds into a recipe's camera movements at which a still is taken.
@@ -121,9 +122,12 @@ class Performance:
             if record.get("mirror"):
                 take = replace(take, points={name: _for_a_mirror(points) for name, points in take.points.items()})
             try:
-                return synthesis.synthesise(record, take, pool, recipe)[0]
+                take = synthesis.synthesise(record, take, pool, recipe)[0]
             except BadBackground:  # The pool has named it, and passes over it from now on.
                 continue
+            for moved in (*take.points.values(), *take.boxes.values()):
+                moved[masked(record, take.times)] = np.nan  # A blanked frame shows no face.
+            return take
 
 
 def _for_a_mirror(points: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from dxm2vts.corpus.sources import Corpus
 from dxm2vts.corpus.tables import Line, Table
 from dxm2vts.errors import InputError, counted, some
 from dxm2vts.files import PathLike
-from dxm2vts.verification.groups import groups_of
+from dxm2vts.verification.groups import FOLDERS, groups_of
 from dxm2vts.verification.protocol import Claims, Picture, Protocol, faces_in
 from dxm2vts.verification.score_files import IS_GENUINE
 from dxm2vts.verification.scores import Identities
@@ -103,7 +103,7 @@ def read_pairs(
         raise InputError(f"{path}: names no pair of pictures, such as {corpus.sources[0].name}")
     pictures = {
         number: Picture(person, Path(folder, name := corpus.sources[number].name), name)
-        for number, person in _people(path, corpus, listed).items()
+        for number, person in _people(path, corpus, listed, 1 + (groups == FOLDERS)).items()
     }
     if idle := [source.name for number, source in enumerate(corpus.sources) if number not in pictures]:
         corpus.notes.append(f"{folder}: {counted(len(idle), 'picture')} in no pair, and not used: {some(idle)}")
@@ -134,12 +134,12 @@ def _pair(cells: list[str], find: Callable[[str], list[int]], corpus: Corpus) ->
     raise LookupError(f"expected two pictures and a label such as 1 or 0, got {' '.join(cells)!r:.80}")
 
 
-def _people(path: Path, corpus: Corpus, listed: dict[int, _Listed]) -> dict[int, str]:
+def _people(path: Path, corpus: Corpus, listed: dict[int, _Listed], least_depth: int) -> dict[int, str]:
     """Who each listed picture shows: by its folders if they bear the labels out, or else by the labels alone."""
     names = [source.name for source in corpus.sources]
     used = sorted({number for pair in listed.values() for number in pair[:2]})
     labelled = [pair for pair in listed.values() if pair[2] is not None]
-    depths = range(1, 1 + min(names[number].count("/") for number in used))
+    depths = range(least_depth, 1 + min(names[number].count("/") for number in used))
     for depth in depths if labelled else depths[::-1]:
         people = {number: "/".join(names[number].split("/")[:depth]) for number in used}
         if all((people[first] == people[second]) == same for first, second, same in labelled):

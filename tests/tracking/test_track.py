@@ -86,6 +86,14 @@ def test_truth_follows_every_preset_and_every_camera_movement(root):
     assert {name: own["mean_iou"] for name, own in result["red"].conditions.items() if own["mean_iou"] < 0.8} == {}
 
 
+def test_blanked_frames_and_points_that_cannot_be_mirrored_have_no_truth(root):
+    crooked = np.array([[[30, 20], [80, 25], [34, 50], [50, 22], [38, 30], [31, 38]]] * T)
+    recipes = [{"masked_time": 0.5, "stretch_time": 0.08}, {"mirror": 1}]
+    result = track(root / "clips", {"red": red, "crooked": lambda clip: crooked}, None, recipes, **FOLDERS)
+    assert result.mean_iou == 1 and result["red"]["recipe"]["frames_without_truth"] > 0
+    assert result["crooked"]["recipe'"]["frames_without_truth"] == 3 * T and not result.skipped
+
+
 def test_known_faults_against_an_annotation(root):
     def dropping(clip):
         clip.zero_()  # No other tracker, and no later condition, may see this.

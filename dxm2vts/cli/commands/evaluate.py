@@ -73,7 +73,8 @@ def evaluate(
     if groups:
         from dxm2vts.verification.groups import read_groups
 
-        members = read_groups(groups, (tests or experts)[0].identities_for("a result by group").people)
+        sets = [scores.identities_for("a result by group") for scores in (*experts[:1], *tests[:1])]
+        members = read_groups(groups, list(dict.fromkeys(person for who in sets for person in who.people)))
     comparison = Comparison.of(evaluation, test, groups=members, per_client=per_client, resamples=resamples, seed=seed)
     if det:
         from dxm2vts.reports.plots import save_plot
