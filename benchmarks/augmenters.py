@@ -18,7 +18,7 @@ RECIPE = {"scale": [1.0, 1.2], "rotation": [-5, 5], "gain": [0.7, 1.3], "horizon
 
 
 def damascene(batch: Tensor, mattes: list[dxm2vts.Matte], scene: Tensor) -> Job:
-    transform = dxm2vts.transforms.Damascene([scene], recipe=RECIPE)
+    transform = dxm2vts.transforms.Damascene([scene], recipe=RECIPE, min_confidence=0)
     stacked = torch.utils.data.default_collate(mattes)
     return lambda: transform(batch, stacked)
 

@@ -24,6 +24,7 @@ from torchvision.transforms import v2
 from benchmarks.timing import hardware, measure
 from dxm2vts import demo, transforms
 from dxm2vts.masks.matte import Matte, MatteBatch
+from dxm2vts.synthesis.drawn.occluders import occluder
 
 FRAMES, CLIPS = 16, 8
 Job = Callable[[], object]
@@ -45,6 +46,8 @@ def ours() -> dict[str, Callable]:
         "resolution": transforms.LowResolution((0.3, 0.6)),
         "jpeg_quality": transforms.Compression(40),
         "placement": transforms.Placement(scale=(1, 1.2), rotation=(-5, 5)),
+        "mirror": transforms.Distort({"mirror": 1}),
+        "occlusion": transforms.Distort({"occlusion": 1, "occlusion_place": "anywhere"}),
     }
 
 
@@ -107,9 +110,14 @@ def albumentations(clip: Tensor) -> dict[str, Job]:
         "resolution": A.Downscale((0.3, 0.6), {"downscale": cv2.INTER_AREA, "upscale": cv2.INTER_LINEAR}, p=1),
         "jpeg_quality": A.ImageCompression(quality_range=(40, 40), p=1),
         "placement": A.Affine(scale=(1, 1.2), rotate=(-5, 5), keep_ratio=True, p=1),
+        "mirror": A.HorizontalFlip(p=1),
     }
     images = clip.permute(0, 2, 3, 1).contiguous().numpy()
-    return {name: partial(A.Compose([step]), images=images) for name, step in steps.items()}
+    jobs: dict[str, Job] = {name: partial(A.Compose([step]), images=images) for name, step in steps.items()}
+    # A picture with hard edges that stays in its place, where ours is soft, sways and turns.
+    sprite, overlay = occluder("hand", 0), A.Compose([A.OverlayElements(p=1)])
+    element = {"image": sprite[..., :3].copy(), "mask": sprite[..., 3] // 128, "bbox": [0.3, 0.2, 0.7, 1]}
+    return jobs | {"occlusion": partial(overlay, images=images, overlay_metadata=element)}
 
 
 def whole_job(clip: Tensor, alpha: Tensor, device: torch.device) -> Iterator[tuple[str, dict[str, Job]]]:

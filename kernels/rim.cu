@@ -29,9 +29,10 @@ extern "C" __global__ void unspill(const u8* frames, const u8* alpha, const u8* 
     const float grey = (person[0] + person[1] + person[2]) * (1.0f / 3);
 #pragma unroll
     for (int tap = 0; tap < 8; ++tap) {
-        const float r = frame[near[tap]], g = frame[plane + near[tap]], b = frame[2 * plane + near[tap]];
+        const float r = frame[far[tap]], g = frame[plane + far[tap]], b = frame[2 * plane + far[tap]];
         const float own = (r + g + b) * (1.0f / 3), apart = own * share - grey;
-        const float depth = fmaxf(fminf(cover[near[tap]], cover[far[tap]]) - 223.0f, 0.0f);
+        const float inward = (263.0f - cover[near[7 - tap]]) * (1.0f / 255);
+        const float depth = fmaxf(fminf(cover[near[tap]], cover[far[tap]]) - 223.0f, 0.0f) * inward;
         const float weight = depth / (1 + apart * apart * (1.0f / 400)), scaled = weight / (own + 32);
         inner[0] += scaled * (r - own), inner[1] += scaled * (g - own), inner[2] += scaled * (b - own);
         weights += weight;

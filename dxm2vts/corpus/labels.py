@@ -59,7 +59,7 @@ def read_label_table(path: Path, corpus: Corpus) -> tuple[list[Labelling], list[
     if missing := [source.path for clip, source in enumerate(sources) if clip not in found]:
         raise InputError(f"{path}: has no row for {some(missing)}")
     if strays:
-        warn(f"{path}: {counted(len(strays), 'row')} for other clips, used only to number classes: {some(strays, 3)}")
+        warn(f"{path}: {counted(len(strays), 'row')} for other clips, which label nothing here: {some(strays, 3)}")
     return [found[clip][1] for clip in range(len(sources))], every
 
 

@@ -18,7 +18,7 @@ from dxm2vts.masks.importing import read_alphas
 from dxm2vts.masks.matte import Matte
 from dxm2vts.masks.pairing import Pairing, as_keyed
 from dxm2vts.masks.runs import to_vector
-from dxm2vts.ops.blend import blend
+from dxm2vts.ops.rim import blend_cleanly
 
 FORMATS = ("png", "coco", "rle", "video")
 _BY_SUFFIX = {"": "png", ".png": "png", ".json": "coco", ".rle": "rle", ".txt": "rle", ".npy": "rle"}
@@ -73,7 +73,7 @@ def export(
 def cutout(frames: Tensor, matte: Matte) -> Tensor:
     """The spill-free person as straight RGBA, uint8 (T, 4, H, W)."""
     alpha = matte.alpha[:, None]
-    over_black = blend(frames, matte.alpha, matte.backdrop, None)
+    over_black = blend_cleanly(frames, matte.alpha, matte.backdrop, None)
     return torch.cat([(over_black * (255 / alpha.clamp(min=1))).round_().clamp_(max=255).byte(), alpha], 1)
 
 

@@ -1,6 +1,6 @@
 """Take the studio's colour out of a person's rim, where light from the screen and the matte's errors have left it.
 
-Each pixel near the outline looks at eight pixels a little way off, and takes the hue of those that lie deep in the
+Each pixel near the outline looks at eight pixels a little way off, and takes the hue of those that lie inward in the
 person and are about as bright: wholly where it is partly clear, and otherwise only along the screen's own colour.
 """
 
@@ -11,18 +11,25 @@ from torch import Tensor
 
 from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, inline, kernel
-from dxm2vts.ops.blend import Plates
+from dxm2vts.ops.blend import Plates, blend
 from dxm2vts.ops.framewise import clamp
 from dxm2vts.ops.planar import planar
 
 F = np.float32
 
-_REACH = 0.02  # of the picture's side
+_REACH = 0.025  # of the picture's side
 _MOST = 0.25  # of the screen's colour that an opaque pixel loses or gains
 
 
-def unspill(out: Tensor, frames: Tensor, alpha: Tensor, backdrop: Plates, background: Tensor | None) -> None:
-    """Mend `out`, which `blend` made of the other arguments, in place."""
+def blend_cleanly(frames: Tensor, alpha: Tensor, backdrop: Plates | None, background: Tensor | None) -> Tensor:
+    """`blend`, with the rim mended where the backdrop is known."""
+    out = blend(frames, alpha, backdrop, background)
+    if backdrop is not None:
+        _mend_in_place(out, frames, alpha, backdrop, background)
+    return out
+
+
+def _mend_in_place(out: Tensor, frames: Tensor, alpha: Tensor, backdrop: Plates, background: Tensor | None) -> None:
     count, _, height, width = frames.shape
     frames, alpha, reach = planar(frames), alpha.contiguous(), max(2, round(_REACH * math.sqrt(height * width)))
     screens = backdrop.plates.float().mean((2, 3)).index_select(0, backdrop.scene) * backdrop.gain
@@ -117,15 +124,15 @@ def _mend(
     for tap in range(8):
         across, down = _tap(tap, reach)
         near_y, far_y = clamp(y + down, 0, height - 1), clamp(y + 2 * down, 0, height - 1)
-        near, far = (
-            np.uint64(start + clamp(across, -start, width - stop)),
-            np.uint64(start + clamp(2 * across, -start, width - stop)),
-        )
+        back_y, back = clamp(y - down, 0, height - 1), np.uint64(start + clamp(-across, -start, width - stop))
+        near = np.uint64(start + clamp(across, -start, width - stop))
+        far = np.uint64(start + clamp(2 * across, -start, width - stop))
         for i in range(count):
-            r, g, b = F(frame[0, near_y, near + i]), F(frame[1, near_y, near + i]), F(frame[2, near_y, near + i])
+            r, g, b = F(frame[0, far_y, far + i]), F(frame[1, far_y, far + i]), F(frame[2, far_y, far + i])
             own, cover = (r + g + b) * third, F(alpha[near_y, near + i])
             apart = own * F(alpha[y, at + i]) * F(1 / 255) - sums[5, i]
-            depth = max(min(cover, F(alpha[far_y, far + i])) - F(223), F(0))
+            inward = (F(263) - F(alpha[back_y, back + i])) * F(1 / 255)
+            depth = max(min(cover, F(alpha[far_y, far + i])) - F(223), F(0)) * inward
             scaled = depth / ((F(1) + apart * apart * F(1 / 400)) * (own + F(32)))
             sums[0, i] += scaled * (r - own)
             sums[1, i] += scaled * (g - own)

@@ -46,7 +46,7 @@ class BackgroundPool:
         self.names = tuple(self._backgrounds)
         if not self.names:
             raise InputError("backgrounds: expected at least one video, picture or tensor")
-        self._cache, self._faults = _Decoded(), dict[str, str]()
+        self._cache, self._faults = _Kept(), dict[str, str]()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -55,7 +55,7 @@ class BackgroundPool:
         return {name: value for name, value in vars(self).items() if name != "_cache"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _cache=_Decoded())
+        vars(self).update(state, _cache=_Kept())
 
     @property
     def held(self) -> int:
@@ -175,7 +175,7 @@ class BackgroundPool:
         return each * sum(not self._cache.has(fit, number) for number in range(count)) <= self.budget - self.held
 
 
-class _Decoded:
+class _Kept:
     """Frames, least recently used first; and decoders paused in backgrounds that are too long to keep."""
 
     def __init__(self) -> None:
@@ -188,7 +188,7 @@ class _Decoded:
         self._readers: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._paused: list[tuple[str, int, _Decoded]] = []
 
-    def in_this_process(self) -> "_Decoded":
+    def in_this_process(self) -> "_Kept":
         """A fork keeps the frames, but shares its files' positions, and has lost any thread that held a lock."""
         if self._process != os.getpid():
             self._start_afresh()

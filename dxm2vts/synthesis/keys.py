@@ -56,7 +56,7 @@ NUMBERS = {
     "jpeg_quality": Key(0, 1, 100, "as in libjpeg"),
     "salt_and_pepper": Key(0, 0, 1, "a share of the pixels (0.01 = 1%)"),
     # The link
-    "bit_rate": Key(0, 1, 100_000, KILOBITS),
+    "bit_rate": Key(0, 10, 100_000, KILOBITS),
     "dropped_frames": Key(0, 0, 1, "a share of the frames"),
     "frozen_time": Key(0, 0, 1, "a share of the time"),
     "masked_time": Key(0, 0, 1, "a share of the time"),

@@ -17,7 +17,7 @@ from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
 from dxm2vts.ops.framewise import upload
 from dxm2vts.ops.planar import empty
-from dxm2vts.ops.rim import unspill
+from dxm2vts.ops.rim import blend_cleanly
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.geometry import frame_times
@@ -214,14 +214,12 @@ def _compose(plan: Passes, span: slice, frames: Tensor, mattes: Sequence[Matte],
     return warp.place(person, alpha, scene, views)
 
 
-def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None, unspills: bool) -> Tensor:
+def _blend(frames: Tensor, mattes: Sequence[Matte], background: Tensor | None, tidies: bool) -> Tensor:
     parts, start = [], 0
     for matte in mattes:
         span = slice(start, start := start + len(matte))
         behind = None if background is None else background[span]
-        parts.append(blend(frames[span], matte.alpha, matte.backdrop, behind))
-        if unspills and matte.backdrop is not None:
-            unspill(parts[-1], frames[span], matte.alpha, matte.backdrop, behind)
+        parts.append((blend_cleanly if tidies else blend)(frames[span], matte.alpha, matte.backdrop, behind))
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 

@@ -98,7 +98,9 @@ class Performance:
         """Have these points (T, K, 2) and boxes (T, K, 4) moved with the person."""
         self.take = replace(self.take, points=points, boxes=boxes)
 
-    def under(self, recipe: synthesis.Recipe, among: Sequence[str] | None = None) -> synthesis.Take:
+    def under(
+        self, recipe: synthesis.Recipe, among: Sequence[str] | None = None, move_matte: bool = False
+    ) -> synthesis.Take:
         """The take as `recipe` says, on a background `among` some names."""
         pool, info = self._stage.pool, self._video.info
         if pool is not None:  # Room for this clip's background, so that memory does not grow with the corpus.
@@ -122,7 +124,7 @@ class Performance:
             if record.get("mirror"):
                 take = replace(take, points={name: _for_a_mirror(points) for name, points in take.points.items()})
             try:
-                take = synthesis.synthesise(record, take, pool, recipe)[0]
+                take = synthesis.synthesise(record, take, pool, recipe, move_matte)[0]
             except BadBackground:  # The pool has named it, and passes over it from now on.
                 continue
             for moved in (*take.points.values(), *take.boxes.values()):

@@ -46,22 +46,32 @@ class Damascener:
                 raise fault
         return doubts
 
-    def staging(self, batch: Batch, among: Sequence[str] | None = None) -> Callable[[Recipe], Batch]:
+    def with_alpha(self, batch: Batch) -> Batch:
+        """The studio's `batch`, with its alpha if it is keyed."""
+        parts = zip(batch.excerpts, batch.split(batch.frames), strict=True)
+        mattes = [self._performance(excerpt, frames, excerpt.numbers).take.matte for excerpt, frames in parts]
+        return replace(batch, alpha=torch.cat([matte.alpha for matte in mattes if matte]) if all(mattes) else None)
+
+    def staging(
+        self, batch: Batch, among: Sequence[str] | None = None, with_alpha: bool = False
+    ) -> Callable[[Recipe], Batch]:
         """What gives the batch under any recipe, on backgrounds `among` some names, with its eyes moved to match."""
         parts = zip(batch.excerpts, batch.split(batch.frames), strict=True)
         staged = [self._performance(excerpt, frames, excerpt.numbers) for excerpt, frames in parts]
 
         def under(recipe: Recipe) -> Batch:
-            frames, eyes = [], []
+            frames, eyes, alpha = [], [], []
             for excerpt, performance in zip(batch.excerpts, staged, strict=True):
                 used: slice | np.ndarray = slice(None)
                 if keys_of(recipe.values) & _FROM_FRAME_TO_FRAME and not excerpt.video.info.is_still:
                     used, whole = excerpt.numbers, np.arange(excerpt.numbers[-1] + 1)
                     performance = self._performance(excerpt, excerpt.video.take(whole).to(batch.frames.device), whole)
-                take = performance.under(recipe, among)
+                take = performance.under(recipe, among, with_alpha)
                 frames.append(take.frames[used])
+                alpha += [take.matte.alpha[used]] if take.matte else []
                 eyes += [from_the_left(points[used]) for points in take.points.values()]
-            return replace(batch, frames=torch.cat(frames), eyes=np.concatenate(eyes) if eyes else None)
+            moved = replace(batch, frames=torch.cat(frames), eyes=np.concatenate(eyes) if eyes else None)
+            return replace(moved, alpha=torch.cat(alpha) if alpha else None)
 
         return under
 

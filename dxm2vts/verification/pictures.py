@@ -39,6 +39,7 @@ class Batch:
     excerpts: tuple[Excerpt, ...]
     frames: Tensor  # uint8 (N, 3, H, W): those of one picture after another
     eyes: np.ndarray | None  # (N, 2 or 5, 2): x and y in pixels, the eyes first
+    alpha: Tensor | None = None  # uint8 (N, H, W), where the person is
 
     @property
     def pictures(self) -> tuple[Picture, ...]:

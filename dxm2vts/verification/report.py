@@ -137,11 +137,12 @@ def _add_damascened(page: Page, robustness: Robustness, folder: Path) -> None:
 def _add_checks(page: Page, robustness: Robustness) -> None:
     page.heading(
         "Leak check",
-        "A verifier that sees only the two upper corners of each picture. Chance is 50%; well under that, the "
-        "backdrop gives people away.",
+        "Verifiers that see only the two upper corners of each picture, the tint of the person's rim, or their mean "
+        "colour. Chance is 50%; well under that, the cue gives people away. Skin, hair and clothes do so too, so for "
+        "the last two compare before with after.",
     )
     page.table(robustness.leak_table())
-    page.picture("leak", det_plot(robustness.leak, "The backdrop alone"), "DET curves of the backdrop alone")
+    page.picture("leak", det_plot(robustness.leak, "One cue alone"), "DET curves of each cue alone")
     if robustness.left_out:
         page.heading("Who was left out", "If one group loses more than another, the result says less about it.")
         page.table(robustness.left_out.table())

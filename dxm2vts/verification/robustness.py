@@ -23,7 +23,7 @@ from dxm2vts.verification.comparison import Comparison
 from dxm2vts.verification.damascening import Damascener
 from dxm2vts.verification.evaluation import Evaluation, evaluate
 from dxm2vts.verification.experiment import Experiment
-from dxm2vts.verification.leak import backdrop_scores
+from dxm2vts.verification.leak import CUES, leak_scores
 from dxm2vts.verification.omissions import Omissions
 from dxm2vts.verification.pairs import PairList
 from dxm2vts.verification.pictures import Batch
@@ -51,7 +51,7 @@ class Robustness:
     sweep: Sweep
     studio_trained: Training
     retrained: Training | None
-    leak: dict[str, Evaluation]  # By "before" and "after".
+    leak: dict[str, Evaluation]  # By "before" and "after", behind the name of one of `CUES`.
     doubtful_mattes: int  # that were used
     left_out: Omissions | None
     notes: list[str]
@@ -126,12 +126,17 @@ class Robustness:
         }
 
     def leak_table(self) -> Rows:
-        rows = [[f"{when} damascening", percent(each.eer, each.eer_interval)] for when, each in self.leak.items()]
-        return [["", "EER in %"], *rows]
+        cells = {name: percent(each.eer, each.eer_interval) for name, each in self.leak.items()}
+        rows = [
+            [words, cells[f"{cue}before"], cells[f"{cue}after"]]
+            for cue, words in CUES.items()
+            if f"{cue}after" in cells
+        ]
+        return [["EER in %", "before damascening", "after damascening"], *rows]
 
     def __str__(self) -> str:
         tables = self.severity_tables(intervals=False)
-        tables |= {"Leak check: verifying by the backdrop alone (50% is chance)": self.leak_table()}
+        tables |= {"Leak check: verifying by one cue alone (50% is chance)": self.leak_table()}
         tables |= {"Left out for doubtful mattes": self.left_out.table()} if self.left_out else {}
         parts = [
             self.sentence(),
@@ -188,8 +193,10 @@ def measure_robustness(
     protocol, main = experiment.protocol, conditions[sweep.main]
     options: dict[str, Any] = {"per_client": per_client, "resamples": resamples, "seed": seed}
 
-    def damascened(pictures: Sequence[Picture], among: Sequence[str] | None) -> Iterator[Batch]:
-        return (damascener.staging(batch, among)(main) for batch in experiment.read(pictures))
+    def damascened(
+        pictures: Sequence[Picture], among: Sequence[str] | None, with_alpha: bool = False
+    ) -> Iterator[Batch]:
+        return (damascener.staging(batch, among, with_alpha)(main) for batch in experiment.read(pictures))
 
     def tested(evaluation: Mapping[str, Scores]) -> Training:
         studio, matrices = [], defaultdict(list)
@@ -210,10 +217,14 @@ def measure_robustness(
     if retrain:
         both = chain(experiment.read(protocol.training), damascened(protocol.training, for_training))
         retrained = tested(experiment.train(both, damascened(protocol.evaluation, for_training)))
-    corpora = {"before": experiment.read(protocol.pictures), "after": damascened(protocol.pictures, None)}
+    corpora = {
+        "before": map(damascener.with_alpha, experiment.read(protocol.pictures)),
+        "after": damascened(protocol.pictures, None, with_alpha=True),
+    }
     leak = {
-        when: evaluate(backdrop_scores(protocol, batches, when), resamples=resamples, seed=seed)
+        name: evaluate(scores, resamples=resamples, seed=seed)
         for when, batches in corpora.items()
+        for name, scores in leak_scores(protocol, batches, when).items()
     }
     [example] = experiment.reader(protocol.test[:1])
     under, [middle] = damascener.staging(example, for_testing), example.middles

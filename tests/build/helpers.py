@@ -60,7 +60,7 @@ def contents(folder):
 
 
 def identities(folder):
-    found = {name: path.stat() for name, path in files(folder).items() if name != "manifest.jsonl"}
+    found = {name: path.stat() for name, path in files(folder).items() if name not in ("manifest.jsonl", "README.md")}
     return {name: (status.st_ino, status.st_mtime_ns) for name, status in found.items()}
 
 

@@ -21,7 +21,14 @@ def test_the_tree_is_mirrored_with_variants_sound_and_sidecars(reference):
     outputs = ["ann/one", "ann/one.v1", "ann/two", "ann/two.v1", "bob/one", "bob/one.v1"]
     outputs = [f"{name}.mp4" for name in outputs] + ["bob/portrait.png", "bob/portrait.v1.png"]
     masks = [f"masks/{clip}.dxm" for clip in CLIPS]
-    assert set(files(reference.out)) == {*outputs, *masks, "ann/one.txt", "ann/one.v1.txt", "manifest.jsonl"}
+    assert set(files(reference.out)) == {
+        *outputs,
+        *masks,
+        "ann/one.txt",
+        "ann/one.v1.txt",
+        "manifest.jsonl",
+        "README.md",
+    }
     assert [row["output"] for row in reference.rows()] == outputs
     assert (reference.out / "ann/one.v1.txt").read_text() == "bin blue at f two now\n"
     assert media.probe(reference.out / "bob/one.v1.mp4").has_audio

@@ -50,7 +50,7 @@ def test_another_lab_rebuilds_the_same_files(lab, reference, tmp_path, name):
 
 def test_a_pack_holds_no_source_and_no_local_path(reference, packed):
     used = {f"backgrounds/{row['background']}" for row in reference.rows()}
-    assert set(files(packed)) == {"manifest.jsonl", *used, *(f"masks/{clip}.dxm" for clip in CLIPS)}
+    assert set(files(packed)) == {"manifest.jsonl", "README.md", *used, *(f"masks/{clip}.dxm" for clip in CLIPS)}
     assert str(reference.folder) not in (packed / "build.json").read_text() + (packed / "manifest.jsonl").read_text()
     with pytest.raises(InputError, match="exists already"):
         pack(reference.out, packed)

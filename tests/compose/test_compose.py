@@ -131,7 +131,7 @@ def test_a_doubtful_matte_stops_it_unless_forced(files, tmp_path):
     with pytest.raises(Doubtful, match=r"office\.mp4: the matte is doubtful, at confidence 0\.\d\d: ") as raised:
         compose(files / "office.mp4", outputs(files, tmp_path, 2), save_mask=tmp_path / "m.dxm", device="cpu")
     assert [path.name for path in tmp_path.iterdir()] == ["m.dxm"]
-    assert raised.value.outcome.reason == Matte.load(tmp_path / "m.dxm").reason
+    assert raised.value.verdict.reason == Matte.load(tmp_path / "m.dxm").reason
     arguments = files / "office.mp4", "--background", files / "dot.png", "-o", tmp_path / "out.mp4"
     with pytest.raises(InputError, match="--force"):
         command(*arguments, "--mask", tmp_path / "m.dxm")

@@ -138,6 +138,8 @@ def test_report_shows_error_rising_and_the_leak_closed(corpus, masks, tmp_path):
     assert result.retrained.damascened["lda-nc"].hter < result.studio_trained.damascened["lda-nc"].hter / 2
     assert result.leak["before"].eer < 0.06
     assert result.leak["after"].eer == pytest.approx(0.5, abs=0.15)
+    assert result.leak["rim_before"].eer < result.leak["rim_after"].eer
+    assert result.leak["person_after"].eer == pytest.approx(result.leak["person_before"].eer, abs=0.05)
 
     page = save_report(result, tmp_path, "<b>faces</b>").read_text()
     assert "&lt;b&gt;faces" in page and "<b>" not in page

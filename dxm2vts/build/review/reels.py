@@ -21,7 +21,7 @@ from dxm2vts.masks.doubt import Doubt, Verdict
 from dxm2vts.masks.dxm import DxmReader
 from dxm2vts.masks.matte import Matte
 from dxm2vts.masks.pairing import as_keyed
-from dxm2vts.ops.blend import blend
+from dxm2vts.ops.rim import blend_cleanly
 
 BLOCK = 8  # frames that are read and sent together, as in a mask
 GROUNDS = {"black": (0, 0, 0), "white": (255, 255, 255), "grey": (128, 128, 128), "magenta": (255, 0, 255)}
@@ -91,7 +91,7 @@ def certainty(verdict: Verdict) -> np.ndarray:
 
 
 def cut_out(frames: Tensor, matte: Matte, ground: str = "checks") -> Tensor:
-    return blend(frames, matte.alpha, matte.backdrop, _ground(ground, *frames.shape[2:]))
+    return blend_cleanly(frames, matte.alpha, matte.backdrop, _ground(ground, *frames.shape[2:]))
 
 
 def shrunk_to(side: int, picture: Tensor, aspect: float) -> Tensor:
