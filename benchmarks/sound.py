@@ -41,12 +41,12 @@ def main() -> None:
         wavfile.write(
             room := str(Path(folder, "room.wav")), RATE, speech[0, :8000] * np.geomspace(1, 1e-3, 8000, dtype="f4")
         )
-        babble = A.AddBackgroundNoise(list(paths.values()), 5, 5, p=1)
+        babble = A.Compose([A.AddBackgroundNoise(path, 13, 13, p=1) for path in paths.values()])
         cases = {
             "audio_offset": (0.1, A.Shift(0.1, 0.1, "seconds", rollover=False, fade_duration=0, p=1)),
             "audio_reverb": (0.5, A.RoomSimulator(leave_length_unchanged=True, p=1)),
             "audio_responses": (room, A.ApplyImpulseResponse(room, p=1)),
-            "audio_babble": (5, babble),  # one voice, where ours has six
+            "audio_babble": (5, babble),  # six voices in both
             "audio_band": (3400, A.BandPassFilter(1800, 1800, 1.78, 1.78, 24, 24, zero_phase=True, p=1)),
         }
         print(f"{'ms':17} {'dxm2vts':>8} {'peer':>8}  lead")

@@ -55,12 +55,12 @@ def sound_of(
     level = None
     for names, added in ((_NOISE, _noise), (_BABBLE, _babble)):
         noise = added(record, count, rate, pool, recipe) if names[0] in record else None
-        if noise is None or (power := noise.var()) < _SILENCE:
+        if noise is None or (power := float((noise := noise - noise.mean()) @ noise) / count) < _SILENCE:
             unused += [name for name in names if name in record]
             continue
         level = sound.square().mean().sqrt() if level is None else level
-        unit = upload(((noise - noise.mean()) / np.sqrt(power)).astype(np.float32), samples.device)
-        sound = torch.addcmul(sound, unit, level * 10 ** (-record[names[0]] / 20))
+        scale = 10 ** (-record[names[0]] / 20) / power**0.5
+        sound = torch.addcmul(sound, upload(noise.astype(np.float32, copy=False), samples.device), level, value=scale)
     if "audio_band" in record:
         sound = _through_microphone(sound, rate, record["audio_band"])
     if level is not None or response is not None or "audio_band" in record:
@@ -106,23 +106,30 @@ def _measured_room(path: Path, rate: int) -> np.ndarray:
 
 
 def _convolved(sound: Tensor, response: np.ndarray) -> Tensor:
-    length = _fast_length(sound.shape[-1] + len(response))
-    gains = torch.fft.rfft(upload(response.astype(np.float32), sound.device), length)
-    return torch.fft.irfft(torch.fft.rfft(sound, length).mul_(gains), length)[..., : sound.shape[-1]].contiguous()
+    length = _block_length(len(response))
+    return _filtered(sound, torch.fft.rfft(upload(response.astype(np.float32), sound.device), length), len(response), 0)
 
 
 def _through_microphone(sound: Tensor, rate: int, highest: float) -> Tensor:
     """Butterworth's magnitudes, of order 2 below and 8 above, with no delay."""
-    length = _fast_length(sound.shape[-1] + rate // 20)
-    squares = np.square(np.arange(length // 2 + 1, dtype=np.float32) * np.float32(rate / length))
-    low, high = np.square(squares / _LOWEST_HERTZ**2), np.square(np.square(np.square(squares / np.float32(highest**2))))
-    gains = upload(np.sqrt(low / (1 + low) / (1 + high)), sound.device)
-    return torch.fft.irfft(torch.fft.rfft(sound, length).mul_(gains), length)[..., : sound.shape[-1]].contiguous()
+    length = _block_length(8 * (ringing := rate // 50 + 1))
+    squares = np.square(np.arange(length // 2 + 1) * (rate / length))
+    low, high = np.square(squares / _LOWEST_HERTZ**2), np.square(np.square(np.square(squares / highest**2)))
+    gains = np.sqrt(low / (1 + low) / (1 + high)).astype(np.float32)
+    return _filtered(sound, upload(gains, sound.device), ringing, ringing)
 
 
-def _fast_length(count: int) -> int:
-    step = 1 << max(0, count.bit_length() - 4)
-    return step * next(factor for factor in (8, 9, 10, 12, 14, 15, 16) if factor * step >= count)
+def _block_length(reach: int) -> int:
+    return 1 << (reach * 3 // 2 + 1024).bit_length()
+
+
+def _filtered(sound: Tensor, gains: Tensor, back: int, ahead: int) -> Tensor:
+    """By overlap-save, for a filter that reaches so many samples. Blocks that fit the cache are much the quicker."""
+    count, length = sound.shape[-1], 2 * (len(gains) - 1)
+    step = length - back - ahead
+    blocks = torch.nn.functional.pad(sound, (back, ahead + -count % step)).unfold(-1, length, step)
+    results = torch.fft.irfft(torch.fft.rfft(blocks).mul_(gains))
+    return results[..., back : back + step].flatten(-2)[..., :count].contiguous()
 
 
 def _babble(record: Record, count: int, rate: int, pool: object, recipe: Recipe | None) -> np.ndarray | None:

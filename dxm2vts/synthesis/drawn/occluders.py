@@ -17,20 +17,22 @@ def occluder(kind: str, seed: int) -> np.ndarray:
     """Premultiplied uint8 (2 SIDE, SIDE, 4), whose arm or handle runs down and fades out."""
     rng = np.random.default_rng([seed, 9])
     picture = np.zeros((2 * SIDE, SIDE, 4), np.float32)
+    grain = 1 + 0.025 * clouds(rng, (40, 20), picture.shape[:2]) + 0.012 * clouds(rng, (300, 150), picture.shape[:2])
     for colour, strokes in {"hand": _hand, "mask": _mask, "microphone": _microphone}[kind](rng):
         shape = np.zeros(picture.shape[:2], np.uint8)
         for *ends, width in strokes:
             x1, y1, x2, y2 = np.rint((np.array(ends) / 3 + 0.5) * SIDE).astype(int).tolist()
             cv2.line(shape, (x1, y1), (x2, y2), (255,), max(1, round(width * SIDE / 3)), cv2.LINE_AA)
-        cover = shape / np.float32(255)
-        swell = cv2.GaussianBlur(cover, (0, 0), 1 + max(width for *_, width in strokes) * SIDE / 18)
-        light = 0.35 + 0.68 * swell + 2.5 * (np.roll(swell, (-1, -1), (0, 1)) - swell)
-        light *= 1 + 0.025 * clouds(rng, (40, 20), cover.shape) + 0.012 * clouds(rng, (300, 150), cover.shape)
-        picture += cover[..., None] * (
-            np.dstack([light[..., None] * np.array(colour, "f4"), np.ones_like(light)]) - picture
-        )
-    picture *= np.clip(np.arange(2 * SIDE - 2, -2, -1) / 60, 0, 1)[:, None, None]
-    return np.rint(255 * np.minimum(picture.clip(0, 1), picture[..., 3:])).astype(np.uint8)
+        left, top, across, down = cv2.boundingRect(shape)
+        box = np.s_[max(top - 1, 0) : top + down + 1, max(left - 1, 0) : left + across + 1]
+        cover, sigma = shape[box] / np.float32(255), 1 + max(width for *_, width in strokes) * SIDE / 18
+        swell = cv2.GaussianBlur(cover, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
+        light = (0.35 + 0.68 * swell + 2.5 * (np.roll(swell, (-1, -1), (0, 1)) - swell)) * grain[box]
+        paint = cv2.merge([*(light * float(level) for level in colour), np.ones_like(light)])
+        picture[box] += cover[..., None] * (paint - picture[box])
+    picture[-60:] *= np.linspace(1, 0, 60, dtype=np.float32)[:, None, None]
+    levels = cv2.convertScaleAbs(picture, alpha=255)
+    return cv2.min(levels, cv2.merge([levels[..., 3]] * 4))
 
 
 Strokes = Sequence[tuple[float, float, float, float, float]]  # both ends and the width, in widths of the thing
