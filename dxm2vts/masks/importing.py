@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts import media
-from dxm2vts.errors import InputError
+from dxm2vts.errors import InputError, warn
 from dxm2vts.files import PathLike
 from dxm2vts.masks.coco import read_coco
 from dxm2vts.masks.dxm.layout import size_excess
@@ -154,5 +154,16 @@ def _grey(path: Path, rgb: np.ndarray, white: float) -> np.ndarray:
     if colours.min() > 0 or len(np.unique(colours)) > _MOST_LABELS:
         if rgb.any((1, 2)).sum() == 1:  # Compositors keep a matte in any one channel.
             return brightest
-        raise InputError(f"{path}: is a colour picture with no transparency, not a matte")
+        return (_two_tone(path, rgb, white) * white).astype(rgb.dtype)
     return rgb.dtype.type(white) * (brightest > 0)  # Coloured labels on black, as video segmentation tools write them.
+
+
+def _two_tone(path: Path, rgb: np.ndarray, white: float) -> np.ndarray:
+    """From 0 to 1, for a matte in two colours and their blends, of which one is the brighter in every channel."""
+    total = rgb.sum(0, dtype=np.float32)
+    steps = np.diff(rgb.reshape(3, -1)[:, total.argsort(None)].astype(np.float32))
+    low, high = total.min(), total.max()
+    if high - low < white / 2 or steps.min() < -0.01 * white or np.isin(total, (low, high)).mean() < 0.8:
+        raise InputError(f"{path}: is a colour picture with no transparency, not a matte")
+    warn(f"{path}: is in two colours; the brighter is taken for the person")
+    return (total - low) / (high - low)

@@ -7,7 +7,7 @@ from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.framewise import upload
 
-F = np.float32
+F, U = np.float32, np.uint64
 
 
 def paste(frames: Tensor, sprite: np.ndarray, views: np.ndarray) -> None:
@@ -24,7 +24,7 @@ def paste(frames: Tensor, sprite: np.ndarray, views: np.ndarray) -> None:
         )
         cuda.launch("paste", "paste", blocks, 256, frames, *there, channels, height, width, *sprite.shape[:2])
     else:
-        pixels, words = frames.numpy(), np.ascontiguousarray(sprite).view(np.uint32)[..., 0]
+        pixels, words = frames.numpy(), np.ascontiguousarray(sprite, np.uint16).view(U)[..., 0]
         in_parallel(lambda start, stop: _paste(pixels[start:stop], words, table[start:stop]), count)
 
 
@@ -47,18 +47,18 @@ def _paste(frames: np.ndarray, sprite: np.ndarray, views: np.ndarray) -> None:
                 v = view[1, 0] * F(x) + view[1, 1] * F(y) + view[1, 2]
                 if not (0 <= u < columns - 1 and 0 <= v < rows - 1):
                     continue
-                i, j = int(u), int(v)
-                a, b, c, d = sprite[j, i], sprite[j, i + 1], sprite[j + 1, i], sprite[j + 1, i + 1]
-                if (a | b | c | d) >> 24:
-                    right, down = u - F(i), v - F(j)
-                    shares = (1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down
-                    clear = 1 - _mixed(a, b, c, d, 24, shares) / 255
+                fine_u, fine_v = U(np.int32(u * F(256))), U(np.int32(v * F(256)))
+                i, j, right = fine_u >> U(8), fine_v >> U(8), fine_u & U(255)
+                a, b, c, d = sprite[j, i], sprite[j, i + U(1)], sprite[j + U(1), i], sprite[j + U(1), i + U(1)]
+                if a | b | c | d:
+                    over = _mixed(_mixed(a, b, right), _mixed(c, d, right), fine_v & U(255))
+                    clear = (U(255) - (over >> U(48))) * U(257)
                     for channel in range(channels):
-                        level = _mixed(a, b, c, d, 8 * channel, shares) + clear * frames[t, channel, y, x]
-                        frames[t, channel, y, x] = min(level + 0.5, 255)
+                        behind = (clear * U(frames[t, channel, y, U(x)]) + U(32768)) >> U(16)
+                        frames[t, channel, y, U(x)] = min((over >> U(16 * channel) & U(255)) + behind, U(255))
 
 
 @inline
-def _mixed(a: int, b: int, c: int, d: int, shift: int, shares: tuple) -> float:
-    upper = shares[0] * (a >> shift & 255) + shares[1] * (b >> shift & 255)
-    return upper + shares[2] * (c >> shift & 255) + shares[3] * (d >> shift & 255)
+def _mixed(a: U, b: U, share: U) -> U:
+    """Of two pixels whose four channels lie 16 bits apart in one word, with a `share` in 256ths."""
+    return (a * (U(256) - share) + b * share + U(0x0080_0080_0080_0080)) >> U(8) & U(0x00FF_00FF_00FF_00FF)

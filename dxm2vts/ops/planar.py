@@ -42,3 +42,8 @@ def pack(frame: np.ndarray, fourth: np.ndarray, packed: np.ndarray, rows: tuple[
     red, green, blue, last = frame[0].ravel(), frame[len(frame) // 2].ravel(), frame[-1].ravel(), fourth.ravel()
     for i in range(np.uint64(rows[0] * frame.shape[2]), np.uint64(rows[1] * frame.shape[2])):
         packed[i] = uint32(red[i]) | uint32(green[i]) << 8 | uint32(blue[i]) << 16 | uint32(last[i]) << 24
+
+
+def copy_of(frames: Tensor) -> Tensor:
+    """A contiguous one of uint8 or float32 `frames`, in memory from `empty`."""
+    return empty(frames.shape, frames).copy_(frames)

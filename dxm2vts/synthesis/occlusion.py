@@ -12,6 +12,7 @@ from torch import Tensor
 from dxm2vts.errors import InputError
 from dxm2vts.ops.luma import LUMA
 from dxm2vts.ops.paste import paste
+from dxm2vts.ops.planar import copy_of
 from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.drawn.occluders import SIDE, occluder
 from dxm2vts.synthesis.geometry import person_views, value
@@ -91,7 +92,7 @@ class Occluder(NamedTuple):
         if owned and frames.dtype == torch.uint8 and frames.is_contiguous():
             paste(frames, sprite, self.views[span])
             return frames
-        paste(result := as_bytes(frames).clone(memory_format=torch.contiguous_format), sprite, self.views[span])
+        paste(result := copy_of(as_bytes(frames)), sprite, self.views[span])
         return like(result, frames)
 
     def behind(self, alpha: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ def draw(
     def number(value: float | list[float], key: Key, *name: str) -> float:
         if isinstance(value, list):
             value = value[0] + (value[1] - value[0]) * chance.uniform(seed, identity, *name)
-        return min(max(value * per_pixel ** {PIXELS: 1, KILOBITS: 1.5}.get(key.unit, 0), key.low), key.high)
+        return float(min(max(value * per_pixel ** {PIXELS: 1, KILOBITS: 1.5}.get(key.unit, 0), key.low), key.high))
 
     for name, value in values.items():
         if name in NUMBERS:

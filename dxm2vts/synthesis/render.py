@@ -16,7 +16,7 @@ from dxm2vts.ops import warp
 from dxm2vts.ops.blend import blend
 from dxm2vts.ops.colour import grade
 from dxm2vts.ops.framewise import upload
-from dxm2vts.ops.planar import empty
+from dxm2vts.ops.planar import copy_of, empty
 from dxm2vts.ops.rim import blend_cleanly
 from dxm2vts.synthesis import light
 from dxm2vts.synthesis.backgrounds import BackgroundPool
@@ -138,7 +138,7 @@ def as_seen(record: Record, pictures: Tensor, times: np.ndarray, first: int, mem
     if holds(record):
         pictures = as_shown(pictures, shown(record, times, first), memory, name)
     elif hidden.any():
-        pictures = pictures.clone()
+        pictures = copy_of(pictures)
     for start, stop in np.flatnonzero(np.diff(hidden, prepend=False, append=False)).reshape(-1, 2).tolist():
         pictures[start:stop] = 0
     return pictures

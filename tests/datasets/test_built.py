@@ -38,7 +38,7 @@ def test_every_format_is_read_by_split_with_sound_labels_and_moved_mattes(studio
     ) == (0, 1)
     assert difference(sample["video"], media.read_video(source).flip(3)).mean(1)[alpha == 255].mean() < 4
     assert sample["landmarks"][..., 0].numpy() == pytest.approx(
-        127 - np.load(studio / "landmarks/s2/bbaf2n.npy")[..., 0], abs=0.01
+        127 - np.load(studio / "landmarks/s2/bbaf2n.npy")[:, [2, 1, 0, 3], 0], abs=0.01
     )
     if format != "frames":
         own = media.read_audio(source, rate=16_000, mono=True).samples[0, : 9 * 640]

@@ -220,3 +220,10 @@ def test_bad_run_files_are_refused_by_cause(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         import_matte(tmp_path / name, size=(2, 3))
+
+
+def test_a_matte_in_two_colours_is_read_and_said_to_be(footage, tmp_path):
+    ends = torch.tensor([[0.0, 140, 20], [255, 255, 255]])[..., None, None]
+    media.write_image(tmp_path / "m.png", torch.lerp(*ends, footage.alpha[0] / 255).round().byte())
+    with pytest.warns(UserWarning, match="m.png: is in two colours"):
+        assert (import_matte(tmp_path / "m.png").alpha[0].int() - footage.alpha[0]).abs().max() <= 2
