@@ -4,12 +4,12 @@
 extern "C" __global__ void unspill(const u8* frames, const u8* alpha, const u8* background, const float* screens,
                                    u8* out, int moving, int height, int width, int reach, float most) {
     const int index = blockIdx.x * blockDim.x + threadIdx.x, t = blockIdx.y, y = index / width, x = index % width;
-    if (y >= height) return;
+    if (y >= height || x >= width / 8 * 8) return;
     const i64 plane = (i64)height * width;
     const u8 *cover = alpha + t * plane, *frame = frames + 3 * t * plane;
     if (!cover[index]) return;
     // As on the CPU, eight pixels in a row look the same way.
-    const int start = x / 8 * 8, stop = min(start + 8, width), slant = (reach * 7 + 5) / 10;
+    const int start = x / 8 * 8, stop = start + 8, slant = (reach * 7 + 5) / 10;
     int near[8], far[8];
     float solid = 0;
 #pragma unroll

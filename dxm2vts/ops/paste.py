@@ -7,7 +7,8 @@ from dxm2vts.backend import cuda
 from dxm2vts.backend.cpu import in_parallel, inline, kernel
 from dxm2vts.ops.framewise import upload
 
-F, U = np.float32, np.uint64
+F = np.float32
+U = np.uint64
 
 
 def paste(frames: Tensor, sprite: np.ndarray, views: np.ndarray) -> None:

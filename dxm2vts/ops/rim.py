@@ -16,9 +16,14 @@ from dxm2vts.ops.framewise import clamp
 from dxm2vts.ops.planar import planar
 
 F = np.float32
+U = np.uint64
 
 _REACH = 0.025  # of the picture's side
 _MOST = 0.25  # of the screen's colour that an opaque pixel loses or gains
+_GROUPS = 32  # of eight pixels, mended at once
+N = 8 * _GROUPS
+# The rows of a batch of groups, after the three of its colour. Each tap has a near and a far alpha, and a colour.
+_BEHIND, _ALPHA, _TAPS = 3, 6, 7
 
 
 def blend_cleanly(frames: Tensor, alpha: Tensor, backdrop: Plates | None, background: Tensor | None) -> Tensor:
@@ -42,17 +47,17 @@ def _mend_in_place(out: Tensor, frames: Tensor, alpha: Tensor, backdrop: Plates,
             "rim", "unspill", blocks, 256, frames, alpha, background, screens, out, moving, height, width, reach, _MOST
         )
         return
-    behind = np.empty((0, 3, height, width), np.uint8) if background is None else background.numpy()
-    arrays = frames.numpy(), alpha.numpy(), behind, screens.numpy(), out.numpy()
-    in_parallel(lambda start, stop: _unspill(*arrays, reach, start, stop), count)
+    if width < 8:
+        return
+    words = [_words(part) for part in (frames, alpha, out if background is None else background, out)]
+    stride, visible = (0 if background is None or len(background) == 1 else 3 * height * width), background is not None
+    colours, shape = screens.numpy(), (height, width, reach, stride)
+    in_parallel(lambda start, stop: _unspill(*words, colours, F(visible), shape, start, stop), count)
 
 
-@inline
-def _tap(tap: int, reach: int) -> tuple[int, int]:
-    place = tap + (tap > 3)
-    across, down = place % 3 - 1, place // 3 - 1
-    step = (reach * 7 + 5) // 10 if across and down else reach
-    return across * step, down * step
+def _words(pictures: Tensor) -> np.ndarray:
+    """The eight pixels from each one on, as one number."""
+    return np.ndarray(pictures.numel() - 7, np.uint64, pictures.numpy(), strides=(1,))
 
 
 @kernel
@@ -60,97 +65,107 @@ def _unspill(
     frames: np.ndarray,
     alpha: np.ndarray,
     background: np.ndarray,
-    screens: np.ndarray,
     out: np.ndarray,
-    reach: int,
+    screens: np.ndarray,
+    visible: F,
+    shape: tuple,
     first: int,
     last: int,
 ) -> None:
-    _, _, height, width = frames.shape
-    least, sums = np.zeros(-(-width // 8) * 8, np.uint8), np.empty((6, width), F)
-    groups = least.view(np.uint64)
+    """The rim is too narrow for loops to vectorise, so its groups of eight pixels are first laid end to end."""
+    height, width, reach, stride = shape
+    plane, slant = height * width, (reach * 7 + 5) // 10
+    steps = np.array(
+        [
+            (-slant, -slant),
+            (0, -reach),
+            (slant, -slant),
+            (-reach, 0),
+            (reach, 0),
+            (-slant, slant),
+            (0, reach),
+            (slant, slant),
+        ]
+    )
+    columns, rows = np.empty((width // 8, 16), U), np.empty(16, U)  # Of the eight near taps, then of the far ones.
+    for group, tap in np.ndindex(columns.shape):
+        columns[group, tap] = clamp(8 * group + (1 + tap // 8) * steps[tap % 8, 0], 0, width - 8)
+    groups, places, sums = np.zeros((_TAPS + 8 * 5, _GROUPS), U), np.empty(_GROUPS, U), np.empty(6 * N, F)
+    pixels = groups.ravel().view(np.uint8)
     for t in range(first, last):
-        behind = background[t if len(background) > 1 else 0] if len(background) else frames[t]
+        held, cover, frame, behind = 0, U(t * plane), U(3 * t * plane), U(t * stride)
         for y in range(height):
-            row = alpha[t, y]
-            for x in range(width):
-                least[x] = row[x]
-            for tap in range(8):
-                across, down = _tap(tap, reach)
-                begin, end = max(0, -across), max(0, min(width, width - across))
-                here, there = least[begin:end], alpha[t, clamp(y + down, 0, height - 1), begin + across :]
-                for x in range(len(here)):
-                    here[x] = min(here[x], there[x])
-            least[: reach + 8] = 0  # Taps that would leave the frame stop short.
-            least[max(0, width - reach - 8) :] = 0
-            for x in range(width):
-                least[x] = np.uint8(row[x] != 0) & np.uint8(least[x] != 255)
-            least[width:] = 0
-            group = 0
-            while group < len(groups):
-                start, group = 8 * group, group + 1
-                if groups[group - 1]:
-                    while (
-                        group < len(groups)
-                        and groups[group]
-                        and 2 * reach <= start
-                        and 8 * group + 8 + 2 * reach <= width
-                    ):
-                        group += 1
-                    span = y, start, min(8 * group, width), reach
-                    _mend(frames[t], alpha[t], behind, F(len(background) > 0), screens[t], out[t], sums, span)
+            for tap in range(16):
+                rows[tap] = clamp(y + (1 + tap // 8) * steps[tap % 8, 1], 0, height - 1) * width
+            for group in range(len(columns)):
+                place = U(y * width + 8 * group)
+                solid = alpha[cover + place]
+                if not solid:
+                    continue
+                for tap in range(8):
+                    solid &= alpha[cover + rows[tap] + columns[group, tap]]
+                if not ~solid:
+                    continue
+                for tap in range(8):
+                    near, far = rows[tap] + columns[group, tap], rows[8 + tap] + columns[group, 8 + tap]
+                    groups[_TAPS + 5 * tap, held] = alpha[cover + near]
+                    groups[_TAPS + 5 * tap + 1, held] = alpha[cover + far]
+                    for c in range(3):
+                        groups[_TAPS + 5 * tap + 2 + c, held] = frames[frame + U(c * plane) + far]
+                for c in range(3):
+                    groups[c, held] = out[frame + U(c * plane) + place]
+                    groups[_BEHIND + c, held] = background[behind + U(c * plane) + place]
+                groups[_ALPHA, held], places[held] = alpha[cover + place], frame + place
+                held += 1
+                if held == _GROUPS:
+                    _mend(pixels, visible, screens[t], sums)
+                    _put_back(groups, places, out, plane)
+                    held = 0
+        _mend(pixels, visible, screens[t], sums)
+        _put_back(groups, places[:held], out, plane)
 
 
 @inline
-def _mend(
-    frame: np.ndarray,
-    alpha: np.ndarray,
-    behind: np.ndarray,
-    visible: F,
-    screen: np.ndarray,
-    out: np.ndarray,
-    sums: np.ndarray,
-    span: tuple,
-) -> None:
-    (height, width), (y, start, stop, reach) = alpha.shape, span
-    count, at, third = np.uint64(stop - start), np.uint64(start), F(1 / 3)
-    for i in range(count):
-        seen = (F(1) - F(alpha[y, at + i]) * F(1 / 255)) * visible
-        total = F(out[0, y, at + i]) + F(out[1, y, at + i]) + F(out[2, y, at + i])
-        sums[5, i] = (
-            total - seen * (F(behind[0, y, at + i]) + F(behind[1, y, at + i]) + F(behind[2, y, at + i]))
-        ) * third
-        sums[0, i] = sums[1, i] = sums[3, i] = sums[4, i] = 0
+def _put_back(groups: np.ndarray, places: np.ndarray, out: np.ndarray, plane: int) -> None:
+    for c in range(3):
+        for number, place in enumerate(places):
+            out[U(c * plane) + place] = groups[c, number]
+
+
+@kernel
+def _mend(pixels: np.ndarray, visible: F, screen: np.ndarray, sums: np.ndarray) -> None:
+    """Both arrays are flat, with rows of `N`: at fixed distances, the compiler knows that rows do not overlap."""
+    third, reds, greens, blues, weights, covers, greys = F(1 / 3), 0, N, 2 * N, 3 * N, 4 * N, 5 * N
+    for i in range(N):
+        seen = (F(1) - F(pixels[_ALPHA * N + i]) * F(1 / 255)) * visible
+        behind = F(pixels[_BEHIND * N + i]) + F(pixels[(_BEHIND + 1) * N + i]) + F(pixels[(_BEHIND + 2) * N + i])
+        sums[greys + i] = (F(pixels[i]) + F(pixels[N + i]) + F(pixels[2 * N + i]) - seen * behind) * third
+        sums[reds + i] = sums[greens + i] = sums[weights + i] = sums[covers + i] = 0
     for tap in range(8):
-        across, down = _tap(tap, reach)
-        near_y, far_y = clamp(y + down, 0, height - 1), clamp(y + 2 * down, 0, height - 1)
-        back_y, back = clamp(y - down, 0, height - 1), np.uint64(start + clamp(-across, -start, width - stop))
-        near = np.uint64(start + clamp(across, -start, width - stop))
-        far = np.uint64(start + clamp(2 * across, -start, width - stop))
-        for i in range(count):
-            r, g, b = F(frame[0, far_y, far + i]), F(frame[1, far_y, far + i]), F(frame[2, far_y, far + i])
-            own, cover = (r + g + b) * third, F(alpha[near_y, near + i])
-            apart = own * F(alpha[y, at + i]) * F(1 / 255) - sums[5, i]
-            inward = (F(263) - F(alpha[back_y, back + i])) * F(1 / 255)
-            depth = max(min(cover, F(alpha[far_y, far + i])) - F(223), F(0)) * inward
-            scaled = depth / ((F(1) + apart * apart * F(1 / 400)) * (own + F(32)))
-            sums[0, i] += scaled * (r - own)
-            sums[1, i] += scaled * (g - own)
-            sums[3, i] += scaled * (own + F(32))
-            sums[4, i] += cover
+        own, opposite = pixels[(_TAPS + 5 * tap) * N :], pixels[(_TAPS + 5 * (7 - tap)) * N :]
+        for i in range(N):
+            near, far, r, g, b = F(own[i]), F(own[N + i]), F(own[2 * N + i]), F(own[3 * N + i]), F(own[4 * N + i])
+            grey, inward = (r + g + b) * third, (F(263) - F(opposite[i])) * F(1 / 255)
+            apart = grey * F(pixels[_ALPHA * N + i]) * F(1 / 255) - sums[greys + i]
+            depth = max(min(near, far) - F(223), F(0)) * inward
+            scaled = depth / ((F(1) + apart * apart * F(1 / 400)) * (grey + F(32)))
+            sums[reds + i] += scaled * (r - grey)
+            sums[greens + i] += scaled * (g - grey)
+            sums[weights + i] += scaled * (grey + F(32))
+            sums[covers + i] += near
     ur, ug, ub = screen[0], screen[1], screen[2]
     per_power = F(1) / (ur * ur + ug * ug + ub * ub + F(100))
-    for i in range(count):
-        share, grey, weights = F(alpha[y, at + i]) * F(1 / 255), sums[5, i], sums[3, i]
-        clear, r, g, b = F(1) - share, F(out[0, y, at + i]), F(out[1, y, at + i]), F(out[2, y, at + i])
-        scale, sure = (grey + F(32) * share) / (weights + F(1e-3)), weights / (weights + F(1)) * F(share > 0)
-        red = sums[0, i] * scale - (r - clear * visible * F(behind[0, y, at + i]) - grey)
-        green = sums[1, i] * scale - (g - clear * visible * F(behind[1, y, at + i]) - grey)
+    for i in range(N):
+        share, grey, weight = F(pixels[_ALPHA * N + i]) * F(1 / 255), sums[greys + i], sums[weights + i]
+        clear, r, g, b = F(1) - share, F(pixels[i]), F(pixels[N + i]), F(pixels[2 * N + i])
+        scale, sure = (grey + F(32) * share) / (weight + F(1e-3)), weight / (weight + F(1)) * F(share > 0)
+        red = sums[reds + i] * scale - (r - clear * visible * F(pixels[_BEHIND * N + i]) - grey)
+        green = sums[greens + i] * scale - (g - clear * visible * F(pixels[(_BEHIND + 1) * N + i]) - grey)
         blue, soft = -red - green, min(F(4) * clear, F(1))
-        rim = min(F(4) * (F(1) - sums[4, i] * F(1 / 2040)) + F(16) * clear, F(1))
+        rim = min(F(4) * (F(1) - sums[covers + i] * F(1 / 2040)) + F(16) * clear, F(1))
         along = clamp((red * ur + green * ug + blue * ub) * per_power, F(-_MOST), F(_MOST)) * rim * (F(1) - soft)
-        sums[0, i], sums[1, i] = r + sure * (soft * red + along * ur), g + sure * (soft * green + along * ug)
-        sums[2, i] = b + sure * (soft * blue + along * ub)
-    for c in range(3):
-        for i in range(count):
-            out[c, y, at + i] = np.int32(clamp(sums[c, i], F(0), F(255)) + F(0.5))
+        sums[reds + i] = r + sure * (soft * red + along * ur)
+        sums[greens + i] = g + sure * (soft * green + along * ug)
+        sums[blues + i] = b + sure * (soft * blue + along * ub)
+    for i in range(3 * N):
+        pixels[i] = np.int32(clamp(sums[i], F(0), F(255)) + F(0.5))

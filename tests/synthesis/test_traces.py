@@ -22,6 +22,20 @@ def test_the_rim_is_mended_alike_on_cuda_and_the_middle_is_left_alone(cuda_backe
     assert difference(mended.float().mean(1), plain.float().mean(1)).mean() < 0.05
 
 
+def test_a_rim_has_the_same_hue_from_a_blue_studio_and_from_a_green_one():
+    def rim(person, backdrop, version):
+        frames, alpha = demo.studio_clip(person, 1, SIZE, backdrop=backdrop)
+        record = draw("clean", 0, "clip", SIZE) | {"version": version}
+        picture = apply(record, frames, segment(frames, "plate"), torch.full_like(frames, 128))[0].double()
+        inside = np.uint8(alpha[0] > 127)
+        return (picture[1] - picture[2])[inside > cv2.erode(inside, np.ones((5, 5)))].mean().item()
+
+    before, after = (
+        np.mean([rim(n, "green", version) - rim(n, "blue", version) for n in range(4)]) for version in (1, 2)
+    )
+    assert before > 3 and abs(after) < 1.5
+
+
 def test_wisps_at_the_side_are_not_carried_on_but_a_shoulder_is(backend):
     alpha = torch.zeros(1, *SIZE, dtype=torch.uint8)
     alpha[:, 20:, 60:120], alpha[:, 110:], alpha[:, 40:80:6, :60] = 255, 255, 200
