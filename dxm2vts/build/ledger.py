@@ -35,6 +35,7 @@ class Made:
     scenery: dict[str, Stamp] = field(default_factory=dict)  # the files that it drew
     forced: bool = False  # made in spite of low confidence
     accepted: bool = False  # and accepted in a review
+    speech: dict[str, Stamp] = field(default_factory=dict)  # the sources in its babble
 
 
 @dataclass

@@ -42,7 +42,10 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
         raise InputError(f"{target}: exists already")
     places = manifest.read_places(folder)
     files = _files(folder, rows, places if backgrounds else None)
-    for path, expected in files.values():
+    sources = {row.checksums.get("source"): row.source for row in rows}
+    for name, (path, expected) in files.items():
+        if expected and expected in sources:
+            raise InputError(f"{name}: is a copy of the source {sources[expected]}; pack with --no-backgrounds")
         if not path.is_file() or checksum(path) != expected:
             raise InputError(f"{path}: has changed or gone since the build; run the build again first")
     credits = find_credits(
@@ -65,17 +68,14 @@ def pack(folder: PathLike, target: PathLike, backgrounds: bool = True) -> Packed
 def _files(folder: Path, rows: list[manifest.Row], places: dict[str, Any] | None) -> dict[str, tuple[Path, Any]]:
     """Name in the pack -> path and checksum."""
     files = {row.mask: (folder / row.mask, row.checksums.get("mask")) for row in rows if row.mask}
-    sources = {row.checksums.get("source"): row.source for row in rows}
     for row in rows:
         for kind, (plural, _) in KINDS.items():
             if places is not None and row.parameters is not None and (name := row.parameters.get(kind)):
                 manifest.check_inside(name)
-                if (expected := row.checksums.get(kind)) in sources:
-                    raise InputError(f"{name}: is a copy of the source {sources[expected]}; pack with --no-backgrounds")
                 place = places.get(plural, folder / plural)
                 files[f"{plural}/{name}"] = (
                     Path(place[name]) if isinstance(place, dict) else Path(place, name),
-                    expected,
+                    row.checksums.get(kind),
                 )
     return dict(sorted(files.items()))
 

@@ -66,6 +66,7 @@ def _named_jobs(corpus: Corpus, setup: Setup, ledger: Ledger, replay: Replay) ->
 class _Planner:
     def __init__(self, setup: Setup, ledger: Ledger) -> None:
         self._settings, self._scenery, self._ledger = setup.settings, setup.scenery, ledger
+        self._speech = {split: voices.paths for split, voices in setup.voices.items()}
         self._shards = {name: set(inside) for name, inside in ledger.shards.items() if ledger.is_current(name)}
 
     def settle(self, job: Job, wanted: list[int]) -> list[Row]:
@@ -125,6 +126,9 @@ class _Planner:
         if row.status == "doubtful":
             return not force
         if row.status != "done" or (made.forced and not force):
+            return False
+        speech = self._speech.get(job.source.split, {})
+        if not all(name in speech and matches(speech[name], known) for name, known in made.speech.items()):
             return False
         if job.shard is None:
             present = all(self._ledger.is_current(name) for name in (row.output or "", *row.sidecars))

@@ -32,6 +32,7 @@ from dxm2vts.models import checkpoint
 from dxm2vts.reports.progress import Progress, unshown
 from dxm2vts.synthesis.drawn import resolved
 from dxm2vts.synthesis.recipe import Recipe, RecipeLike, hides_faces
+from dxm2vts.synthesis.voices import Voices
 
 MANIFEST_SECONDS = 60
 
@@ -86,11 +87,20 @@ def order(
     if backgrounds is not None:
         chosen = replace(chosen, method=_method(ledger, corpus, settings.get("method")))
     setup = Setup(chosen, scenery, copied=copied_tails(corpus, copy))
-    for split in scenery.shares if loaded.uses("audio_babble") else ():  # No speech crosses from one split to another.
-        if own := [source for source in corpus.sources if source.split == split]:
-            sounds, pattern = [source.path for source in own], loaded.values.get("speakers")
-            setup.voices[split] = voices_of(own, sounds, pattern, chosen.audio_track, corpus.notes)
+    if loaded.uses("audio_babble"):
+        setup.voices = _voices(corpus, setup, ledger, loaded.values.get("speakers"))
     return Order(output, corpus, setup)
+
+
+def _voices(corpus: Corpus, setup: Setup, ledger: Ledger, pattern: str | None) -> dict[str | None, Voices]:
+    """No speech crosses from one split to another, and none comes from an excluded clip."""
+    voices, decisions = {}, decided.decisions_of(corpus, ledger)
+    for split in setup.scenery.shares:
+        if own := [s for s in corpus.sources if s.split == split and not decisions.excludes(s.name)]:
+            notes: list[str] = []
+            voices[split] = voices_of(own, [source.path for source in own], pattern, setup.settings.audio_track, notes)
+            corpus.notes += [f"split {split}: {note}" if split else note for note in notes]
+    return voices
 
 
 def copied_tails(corpus: Corpus, endings: Sequence[str]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -160,6 +161,11 @@ class Worker:
             if kind in record:
                 used = made.scenery[f"{kind}:{record[kind]}"] = stamp(self._scenery.files[kind][record[kind]])
                 row.checksums[kind] = used[2]
+        voices = self._setup.voices.get(job.source.split)
+        for name in dict.fromkeys(record.get("audio_speech", ())):
+            if voices and name in voices.paths:
+                with suppress(OSError):  # It is not heard, and fails on its own.
+                    made.speech[name] = stamp(voices.paths[name])
         return made
 
     def _readable(self, job: Job, variant: int, kind: str, made: Made, result: Result) -> str:

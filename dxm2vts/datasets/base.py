@@ -84,6 +84,14 @@ class Windows(Dataset[Sample]):
         return sample
 
 
+def in_view(sample: Sample) -> Sample:
+    """A point that a crop or a framing has left outside the picture is not visible."""
+    if "visible" in sample:
+        points, sides = sample["landmarks"], torch.tensor(sample["video"].shape[:-3:-1])
+        sample["visible"] = sample["visible"] & ((points >= -0.5) & (points < sides - 0.5)).all(2)
+    return sample
+
+
 def require(holds: object, message: str) -> None:
     if not holds:
         raise InputError(message)

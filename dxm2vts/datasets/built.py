@@ -19,7 +19,7 @@ from dxm2vts.corpus.manifest import FACE, MATTE, Row
 from dxm2vts.corpus.names import stem
 from dxm2vts.corpus.points import rank_as_points, read_coordinates
 from dxm2vts.corpus.sources import Corpus, Source
-from dxm2vts.datasets.base import Windows, require
+from dxm2vts.datasets.base import Windows, in_view, require
 from dxm2vts.datasets.labels import Labels, LabelSources
 from dxm2vts.datasets.samples import Sample
 from dxm2vts.datasets.windows import plan_windows
@@ -121,7 +121,7 @@ class BuiltClips(Windows):
             take = replace(take, frames=as_grey(take.frames))
         self._labels.fit(self._sources[row.source], video.duration)
         sample = self._sample(row.source, self._sources[row.source], take, edges, aspect)
-        return Sample(sample, start=start, variant=row.variant, record=row.parameters)
+        return in_view(Sample(sample, start=start, variant=row.variant, record=row.parameters))
 
     def _matte(self, row: Row, times: np.ndarray, start: int, stop: int) -> Matte | None:
         if name := _sidecars(row).get(MATTE):

@@ -24,7 +24,7 @@ from dxm2vts.corpus.points import rank_as_points, read_coordinates
 from dxm2vts.corpus.sources import Corpus, Sources, attach, find_corpus
 from dxm2vts.corpus.speakers import voices_of
 from dxm2vts.corpus.survey import survey
-from dxm2vts.datasets.base import Windows, require
+from dxm2vts.datasets.base import Windows, in_view, require
 from dxm2vts.datasets.labels import Labels, LabelSources
 from dxm2vts.datasets.landmarks import checked
 from dxm2vts.datasets.samples import Sample
@@ -232,7 +232,7 @@ class DamascenedClips(Windows):
             self._sample(self.names[clip], clip, result, edges, facts["aspect"]), start=start, record=record
         )
         if self._cropping:
-            return Sample(cut_crops(sample, self._cropping.size, self._cropping.align, self._grey))
+            return in_view(Sample(cut_crops(sample, self._cropping.size, self._cropping.align, self._grey)))
         return Sample(sample, video=as_grey(sample["video"])) if self._grey else sample
 
     def _with_points(self, take: Take, clip: int, video: media.Video, window: slice, identity: str) -> Take:

@@ -153,3 +153,12 @@ def test_a_pack_among_the_inputs_is_no_input(lab):
     order = lab.order()
     assert [source.name for source in order.corpus.sources] == [row["source"] for row in rows]
     assert sorted(order.setup.scenery.files["background"]) == ["indoors/hall.png", "park.jpg", "street.mp4"]
+
+
+def test_an_old_build_that_drew_a_source_as_a_background_is_packed_only_without_backgrounds(reference, tmp_path):
+    rows = manifest.read_rows(old := shutil.copytree(reference.out, tmp_path / "old"))
+    rows[-1].checksums["source"] = rows[0].checksums["background"]
+    manifest.write_rows(old, rows)
+    with pytest.raises(InputError, match="is a copy of the source"):
+        pack(old, tmp_path / "with")
+    assert pack(old, tmp_path / "without", backgrounds=False).outputs == len(rows)

@@ -243,3 +243,17 @@ def test_a_refused_build_leaves_nothing_new_and_loses_nothing(built):
         assert sorted(built.folder.iterdir()) == listed
     assert built.rebuilt_by() == set()
     assert contents(built.out) == before
+
+
+def test_babble_is_made_again_when_a_clip_in_it_changes_or_is_excluded(lab):
+    def heard():
+        report = run.build(run.order(lab.corpus, lab.out, recipe={"audio_babble": 0}), device="cpu", workers=0)
+        row = next(row for row in report.rows if row.source == "bob/one.mp4")
+        return set(row.parameters["audio_speech"]), identities(lab.out)["bob/one.mp4"]
+
+    names, first = heard()
+    assert names == {"ann/one.mp4", "ann/two.mp4"} and heard()[1] == first
+    shutil.copyfile(lab.corpus / "ann/one.mp4", lab.corpus / "ann/two.mp4")
+    assert heard()[1] != first
+    (lab.out / "decisions.txt").write_text("exclude ann/two.mp4\n")
+    assert heard()[0] == {"ann/one.mp4"}

@@ -42,6 +42,8 @@ def test_the_crop_holds_the_true_mouth_and_the_face_is_found_once(model, studio,
     true = np.load(studio / "landmarks/s1/lrwp9a.npy")
     assert np.abs(faces.face_of(media.Video(studio / "clips/s1/lrwp9a.mp4"), "cpu")[:, 3:] - true[:, ::2]).mean() < 2
     assert sample["landmarks"][:, 3:].mean((0, 1)).tolist() == pytest.approx([47.5, 47.5], abs=2)
+    eyes_are_above = (sample["landmarks"][:, :2, 1] < -0.5).all()
+    assert eyes_are_above and not sample["visible"][:, :2].any() and sample["visible"][:, 3:].all()
     monkeypatch.setattr(faces, "face_of", None)
     assert torch.equal(mouths(studio, "clean", cache=tmp_path)[1]["landmarks"], sample["landmarks"])
 
