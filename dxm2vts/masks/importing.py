@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -114,13 +116,15 @@ def _from_pictures(path: Path) -> Iterator[np.ndarray]:
 
     def pictures() -> Iterator[tuple[np.ndarray, float]]:
         for name in in_sequence(files):
-            yield from media.Video(name).levels()
+            wide = _wide_tiff(name)
+            yield from media.Video(name).levels() if wide is None else [(wide, 1.0)]
 
     def levels() -> Iterator[tuple[np.ndarray, float]]:
         return ((rgba[3] if has_alpha else _grey(path, rgba[:3], white), white) for rgba, white in pictures())
 
     # One reading holds for the whole clip, and the first frames nearly always settle it.
-    has_alpha = bool(files) and media.probe(min(files)).has_alpha and _is_transparent(pictures())
+    has_alpha = bool(files) and (_wide_tiff(min(files)) is not None or media.probe(min(files)).has_alpha)
+    has_alpha = has_alpha and _is_transparent(pictures())
     low, top, white = math.inf, 0.0, 255.0
     for level, white in levels():
         low, top = min(low, float(level.min())), max(top, float(level.max()))
@@ -140,6 +144,20 @@ def _from_pictures(path: Path) -> Iterator[np.ndarray]:
             if level.dtype == np.uint8 and white == 255
             else np.rint((level / white).clip(0, 1) * 255).astype("u1")
         )
+
+
+def _wide_tiff(name: str) -> np.ndarray | None:
+    """Float32 RGBA (4, H, W), if this is a TIFF of floats or 32-bit numbers, which FFmpeg would call damaged."""
+    if not name.lower().endswith((".tif", ".tiff")) or not (data := np.fromfile(name, np.uint8)).size:
+        return None
+    stored = None
+    with suppress(cv2.error):
+        stored = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    if stored is None or stored.itemsize < 4:
+        return None
+    planes = np.atleast_3d(stored).transpose(2, 0, 1).astype(np.float32)
+    colours = planes[2::-1] if len(planes) > 2 else planes[[0, 0, 0]]
+    return np.stack([*colours, planes[-1] if len(planes) in (2, 4) else np.ones_like(planes[0])])
 
 
 def _is_transparent(pictures: Iterator[tuple[np.ndarray, float]]) -> bool:

@@ -102,7 +102,7 @@ def samples_of(
     """Float32 (channels, n) blocks at the track's rate, each at its timestamp, from the time `zero` of the file."""
     rate, channels, layout = stream.cctx.sample_rate, stream.cctx.channels, stream.cctx.layout
     converter, kind, position, written = None, None, None, 0
-    per_tick, origin, jumps = float(exact(stream.time_base) * rate), float(zero * rate), _jumps_of(picture)
+    per_tick, origin, jumps = float(exact(stream.time_base) * rate), float(zero * rate), _jumps_of(picture, zero)
     for frame in _decoded(container, stream):
         if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)) or converter is None:
             converter = _resampler(rate, frame.layout if frame.layout.nb_channels == channels else layout)
@@ -110,10 +110,7 @@ def samples_of(
         if position is None:
             position = due if due < _LONGEST_GAP * rate else 0
         if abs(step := due - position) > _JUMP * rate:
-            # A joined take's sound keeps its place against that take's picture; with no picture, it follows on.
-            jump = min(jumps(), key=lambda seconds: abs(step - seconds * rate), default=0.0) * rate
-            if abs(step - jump) > min(abs(step) / 2, 2 * rate):
-                jump = 0 if 0 < step < _LONGEST_GAP * rate else step
+            jump = _clock_jump(due / rate, step / rate, jumps()) * rate
             origin, step = origin + jump, step - round(jump)
         position += step * (abs(step) > _JITTER * rate)
         if position + frame.samples <= written and frame.rate == rate:
@@ -127,11 +124,33 @@ def samples_of(
         written = max(written, position)
 
 
-def _jumps_of(picture: MediaInfo | None) -> Callable[[], list[float]]:
-    """In seconds. Finding them may take a whole decode, which few files need."""
+def _clock_jump(due: float, step: float, joins: list[tuple[float, float]]) -> float:
+    """How much of a `step` in the sound's timestamps, to `due`, is a new clock and no gap. All are in seconds.
+
+    A joined take's sound keeps its place against that take's picture; with no picture, it follows on.
+    """
+    # A restart is known by where it lands, since the take before may have had far less sound than picture.
+    landings = [(abs(due - jump - time), jump) for time, jump in joins if jump < 0 and step < 0]
+    if landings and min(landings)[0] < _JUMP:
+        return min(landings)[1]
+    jump = min((jump for _, jump in joins), key=lambda jump: abs(step - jump), default=0.0)
+    if abs(step - jump) <= min(abs(step) / 2, 2):
+        return jump
+    return 0 if 0 < step < _LONGEST_GAP else step
+
+
+def _jumps_of(picture: MediaInfo | None, zero: Fraction | int) -> Callable[[], list[tuple[float, float]]]:
+    """Each join's time after `zero`, and its jump, in seconds. Finding them may take a whole decode."""
     if picture is None or picture.path.is_dir():
         return list
-    return cache(lambda: [float(jump * own.time_base) for own in [probe(picture.path)] for jump in scan(own).jumps])
+
+    @cache
+    def joins() -> list[tuple[float, float]]:
+        own = probe(picture.path)
+        first, tick = float(own.first_frame_time - zero), float(own.time_base)
+        return [(first + time * tick, jump * tick) for time, jump in scan(own).jumps]
+
+    return joins
 
 
 def _resampler(rate: int, layout: av.AudioLayout | None = None) -> av.AudioResampler:

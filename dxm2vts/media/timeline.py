@@ -49,7 +49,7 @@ class Timeline:
     ticks: np.ndarray  # int64 (T + 1,): each frame's time since the first, and the end of the last
     origin: int  # the first frame's timestamp in the file
     keyframes: np.ndarray  # rising frame numbers at which decoding may start, beginning with 0
-    jumps: tuple[int, ...] = ()  # of the file's clock, in ticks, where takes were joined
+    jumps: tuple[tuple[int, int], ...] = ()  # where takes were joined, and how far the file's clock jumps, in ticks
 
     def __len__(self) -> int:
         return len(self.ticks) - 1
@@ -99,7 +99,7 @@ def _scan_packets(info: MediaInfo) -> Timeline | None:
 
 
 def _scan_frames(info: MediaInfo) -> Timeline:
-    ticks, keyframes, origin, length, tidy, jumps = [], [0], 0, 0, True, list[int]()
+    ticks, keyframes, origin, length, tidy, jumps = [], [0], 0, 0, True, dict[int, int]()
     with open_input(info.path) as container:
         stream = picture_stream(info.path, container)
         frames = decode(info.path, stream, packets_of(container, stream))
@@ -109,13 +109,15 @@ def _scan_frames(info: MediaInfo) -> Timeline:
             elif frame.key_frame:
                 keyframes.append(number)
             tidy &= frame.pts == origin + stamp[0]
-            if frame.pts is not None and abs(jump := frame.pts - origin - sum(jumps) - stamp[0]) > 4 * stamp[1]:
-                jumps.append(jump)
+            jump = 0 if frame.pts is None else frame.pts - origin - sum(jumps.values()) - stamp[0]
+            if abs(jump) > 4 * stamp[1]:
+                jumps[stamp[0]] = jump
             ticks.append(stamp[0])
             length = stamp[1]
         # A GIF or APNG frame is drawn over the ones before, whatever its flag says.
         tidy &= stream.cctx.name not in ("gif", "apng")
-    return Timeline(np.array([*ticks, ticks[-1] + length]), origin, np.array(keyframes if tidy else [0]), (*jumps,))
+    ticks.append(ticks[-1] + length)
+    return Timeline(np.array(ticks), origin, np.array(keyframes if tidy else [0]), tuple(jumps.items()))
 
 
 def packets_from(container: InputContainer, stream: av.VideoStream, pts: int) -> Iterator[av.Packet]:

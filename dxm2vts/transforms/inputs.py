@@ -36,8 +36,10 @@ class Inputs:
         frames = pil_to_tensor(picture) if isinstance(picture, PIL.Image.Image) else picture
         check_frames(frames, "clip", "(C, H, W), (T, C, H, W) or (B, T, C, H, W)", (3, 4, 5), channels)
         self._shape = frames.shape
-        others = [leaf for leaf in self.leaves[self.place + 1 :] if type(leaf) is Tensor and leaf.shape == frames.shape]
-        if not self.fields and any(leaf.dtype == frames.dtype for leaf in others):
+        others = [leaf for leaf in self.leaves[self.place + 1 :] if type(leaf) is Tensor and leaf.ndim == frames.ndim]
+        others = [leaf for leaf in others if (leaf.dtype, leaf.shape[-3]) == (frames.dtype, frames.shape[-3])]
+        others = [leaf for leaf in others if leaf.shape == frames.shape or leaf.shape[-1] > 4]  # Not points or boxes.
+        if others and not self.fields:
             raise InputError(f"expected one picture, got {1 + len(others)}; torch.stack makes a clip of frames")
         mattes = [leaf for leaf in self.leaves if isinstance(leaf, Matte | MatteBatch)]
         self.batched = frames.ndim == 5 or (frames.ndim == 4 and self._is_batch_of_images(mattes))
