@@ -181,7 +181,8 @@ def _two_tone(path: Path, rgb: np.ndarray, white: float) -> np.ndarray:
     total = rgb.sum(0, dtype=np.float32)
     steps = np.diff(rgb.reshape(3, -1)[:, total.argsort(None)].astype(np.float32))
     low, high = total.min(), total.max()
-    if high - low < white / 2 or steps.min() < -0.01 * white or np.isin(total, (low, high)).mean() < 0.8:
+    flat = np.minimum(total - low, high - total) <= _CLEAR * (high - low)  # A network's white is not always 255.
+    if high - low < white / 2 or steps.min() < -0.01 * white or flat.mean() < 0.8:
         raise InputError(f"{path}: is a colour picture with no transparency, not a matte")
     warn(f"{path}: is in two colours; the brighter is taken for the person")
     return (total - low) / (high - low)

@@ -82,6 +82,13 @@ def test_a_range_that_has_two_readings_is_refused(tmp_path, picture, cause):
         import_matte(saved(tmp_path / "matte.png", picture))
 
 
+def test_the_two_colours_of_a_matte_need_not_be_quite_flat(tmp_path):
+    share = SOFT * 0.98 + 0.02 * (ROWS % 2)
+    path = saved(tmp_path / "tinted.png", levels(np.dstack([share, 0.5 + share / 2, share]), 255, "u1"))
+    with pytest.warns(UserWarning, match="two colours"):
+        assert difference(import_matte(path).alpha[0], share * 255).max() <= 2
+
+
 def test_a_smaller_mask_is_scaled_only_if_it_has_the_frames_shape(tmp_path):
     source, mask = saved(tmp_path / "photo.png", np.full((96, 128, 3), 90, "u1")), levels(SOFT, 255, "u1")
     alpha = import_matte(saved(tmp_path / "half.png", mask), source).alpha[0]
