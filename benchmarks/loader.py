@@ -23,8 +23,8 @@ from torch.utils.data import DataLoader, Dataset
 from benchmarks.timing import hardware
 from dxm2vts import media
 from dxm2vts.backend.device import choose_device
+from dxm2vts.corpus.sources import find_corpus
 from dxm2vts.datasets import DamascenedClips
-from dxm2vts.datasets.sources import find_clips
 from dxm2vts.demo.files import write_scene, write_studio_clip
 from dxm2vts.ops.resize import resize
 from dxm2vts.transforms import Damascene
@@ -36,7 +36,7 @@ class PlainWindows(Dataset):
     """What any video loader must do: decode a window and scale it."""
 
     def __init__(self, clips: Path, windows: np.ndarray) -> None:
-        self._videos, self._windows = [media.Video(path) for path in find_clips(clips).values()], windows
+        self._videos, self._windows = [media.Video(path) for path in find_corpus(clips).paths], windows
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         clip, start, stop = self._windows[index].tolist()

@@ -5,14 +5,16 @@ import platform
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import TypeVar
 
 from dxm2vts.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_Read = TypeVar("_Read")
 PARTIAL_PREFIX = ".dxm2vts-partial-"
 _OURS = f"{PARTIAL_PREFIX}{zlib.crc32(os.fsencode(platform.node())):08x}-"  # by this machine; the process follows
 _MAX_SETTINGS_BYTES = 1 << 20
@@ -84,3 +86,22 @@ def read_settings(path: Path) -> str:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dxm2vts")
+
+
+def cached_by_file(size: int) -> Callable[[Callable[..., _Read]], Callable[..., _Read]]:
+    """`lru_cache` for a reader whose first argument is a path. A file that has changed is read again."""
+
+    def decorate(read: Callable[..., _Read]) -> Callable[..., _Read]:
+        cached = lru_cache(size)(lambda stamp, *arguments: read(*arguments))
+
+        @wraps(read)
+        def fresh(path: PathLike, *others: object) -> _Read:
+            try:
+                status = Path(path).stat()
+            except OSError:
+                return read(path, *others)
+            return cached((status.st_size, status.st_mtime_ns), path, *others)
+
+        return fresh
+
+    return decorate

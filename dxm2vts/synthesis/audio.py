@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from dxm2vts.errors import InputError, warn
+from dxm2vts.files import cached_by_file
 from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis import chance
 from dxm2vts.synthesis.backgrounds import BackgroundPool
 from dxm2vts.synthesis.keys import NUMBERS
 from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record, file_of, sound_keys
+from dxm2vts.synthesis.voices import Voices
 
 _SILENCE = 10 ** (-70 / 10)  # Below this power a track holds only dither and coding noise.
 _CROSSFADE = 0.05  # seconds
@@ -96,7 +98,7 @@ def _hiss(room: int, rate: int) -> np.ndarray:
     return np.random.default_rng([room, 10]).standard_normal(5 * rate, np.float32)
 
 
-@lru_cache(256)
+@cached_by_file(256)
 def _measured_room(path: Path, rate: int) -> np.ndarray:
     response = _read(path, 0, _LONGEST_RESPONSE * rate, rate)
     if response is None or not response.any():
@@ -135,11 +137,12 @@ def _filtered(sound: Tensor, gains: Tensor, back: int, ahead: int) -> Tensor:
 def _babble(record: Record, count: int, rate: int, pool: object, recipe: Recipe | None) -> np.ndarray | None:
     if not record.get("audio_speech"):
         return None
-    if recipe is None or recipe.voices is None or not recipe.voices.paths.keys() >= set(record["audio_speech"]):
-        raise InputError(f"its babble needs the sources {', '.join(record['audio_speech'])}")
+    voices = (recipe and recipe.voices) or Voices({}, {})
+    if missing := sorted(set(record["audio_speech"]) - voices.paths.keys()):
+        raise InputError(f"its babble needs the sources {', '.join(missing)}")
     total = np.zeros(count, np.float32)
     for turn, name in enumerate(record["audio_speech"]):
-        speech = _speech(recipe.voices.paths[name], rate, recipe.voices.audio_track)
+        speech = _speech(voices.paths[name], rate, voices.audio_track)
         done, start = 0, int(chance.uniform(record["noise_seed"], "speech", turn) * len(speech))
         while len(speech) and done < count:
             part = speech[start : start + count - done]
@@ -148,7 +151,7 @@ def _babble(record: Record, count: int, rate: int, pool: object, recipe: Recipe 
     return total
 
 
-@lru_cache(512)
+@cached_by_file(512)
 def _speech(path: str, rate: int, track: int | None) -> np.ndarray:
     """At unit power, without the silence round it, and ready to repeat. Empty if there is none."""
     try:

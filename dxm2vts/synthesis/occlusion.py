@@ -1,6 +1,5 @@
 """Things that come between the camera and the person."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from dxm2vts.errors import InputError
+from dxm2vts.files import cached_by_file
 from dxm2vts.ops.luma import LUMA
 from dxm2vts.ops.paste import paste
 from dxm2vts.ops.planar import copy_of
@@ -115,7 +115,7 @@ def _at_most(sprite: np.ndarray, scale: float) -> tuple[np.ndarray, float]:
     return sprite, shrunk
 
 
-@lru_cache(64)
+@cached_by_file(64)
 def _cut_out(path: Path) -> np.ndarray:
     from dxm2vts.media import read_image
 

@@ -2,9 +2,10 @@
 
 import json
 import sys
+from importlib import import_module
 
 from benchmarks import report
-from benchmarks.__main__ import main
+from benchmarks.__main__ import SUBJECTS, main
 from benchmarks.results import Peer, Result
 from benchmarks.timing import Timing
 
@@ -20,6 +21,10 @@ def test_a_subject_is_reported_with_its_peers_and_those_left_out(tmp_path, capsy
     printed = capsys.readouterr().out
     assert printed == page.read_text("utf-8")
     assert "| FFV1 read |" in printed and "not installed: pycocotools" in printed
+
+
+def test_every_subject_loads():
+    assert all(callable(import_module(f"benchmarks.subjects.{name}").run) for name in SUBJECTS)
 
 
 def test_the_closing_list_holds_the_misses_and_nothing_else():

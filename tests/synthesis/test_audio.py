@@ -125,6 +125,8 @@ def test_a_drawn_room_has_its_reverberation_time_by_schroeders_method(seconds):
 def test_a_measured_room_is_a_convolution_that_does_not_delay(tmp_path):
     rng = np.random.default_rng(0)
     response, sound = np.r_[1, 0.05 * rng.standard_normal(999)], 0.05 * rng.standard_normal(RATE)
+    save(tmp_path / "hall.wav", [0.5])
+    heard({"audio_responses": str(tmp_path)}, CLICK)  # What was read before the file changed must not be used.
     save(tmp_path / "hall.wav", np.r_[np.zeros(300), response / 2])
     wanted = signal.convolve(sound, response / np.linalg.norm(response))[:RATE]
     assert np.abs(heard({"audio_responses": str(tmp_path)}, torch.tensor(sound)[None].float()) - wanted).max() < 1e-4

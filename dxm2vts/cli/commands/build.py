@@ -102,8 +102,9 @@ def build(
     parts = [f"{report.built} built", f"{counts['done'] - report.built} already there"]
     parts += [f"{counts[status]} {status}" for status in ("doubtful", "failed", "excluded") if counts[status]]
     typer.echo(f"{output}: {len(report.rows)} outputs: {', '.join(parts)}")
-    if report.problems:
+    if any(row.status != "done" for row in report.problems):
         typer.echo(f"To see them, decide and give hints: dxm2vts review {output} --serve", err=True)
+    if report.problems:
         raise typer.Exit(options.SOME_SKIPPED)
 
 
