@@ -100,7 +100,7 @@ def cached_by_file(size: int) -> Callable[[Callable[..., _Read]], Callable[..., 
                 status = Path(path).stat()
             except OSError:
                 return read(path, *others)
-            return cached((status.st_size, status.st_mtime_ns), path, *others)
+            return cached((status.st_size, status.st_mtime_ns), Path(path), *others)
 
         return fresh
 

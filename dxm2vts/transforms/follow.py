@@ -15,18 +15,19 @@ from dxm2vts.errors import InputError, warn
 from dxm2vts.masks.matte import Matte, MatteBatch
 from dxm2vts.ops.framewise import upload
 from dxm2vts.synthesis.geometry import camera_moves, moves, person_views, value
-from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks
+from dxm2vts.synthesis.labels import map_boxes, map_points, move_alpha, move_masks, move_points
 from dxm2vts.synthesis.layouts import mirror_order
 from dxm2vts.synthesis.occlusion import Occluder
 from dxm2vts.synthesis.recipe import Recipe
 from dxm2vts.synthesis.record import Record
 from dxm2vts.synthesis.render import as_seen, check_mattes
-from dxm2vts.synthesis.stretches import as_shown, holds, shown
+from dxm2vts.synthesis.stretches import as_shown, holds, masked, shown
+from dxm2vts.synthesis.take import in_sight
 from dxm2vts.transforms.inputs import Inputs
 
 _POINT_KEYS = re.compile("landmarks?|key_?points|points|crop", re.IGNORECASE).fullmatch
 _MASK_KEYS = re.compile("masks?|segmentation", re.IGNORECASE).fullmatch
-_NOT_PLACES = ("times", "words", "audio", "matte")
+_NOT_PLACES = ("times", "words", "audio", "matte", "visible")
 
 
 def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: bool, recipe: Recipe) -> list[Any]:
@@ -50,7 +51,27 @@ def follow(inputs: Inputs, records: Sequence[Record], times: np.ndarray, keyed: 
     for place in bare:
         if leaves[place] is not (given := inputs.leaves[place]):
             leaves[place] = leaves[place].as_subclass(Tensor) if isinstance(given, Tensor) else leaves[place].numpy()
+    points, visible = inputs.fields.get("landmarks"), inputs.fields.get("visible")
+    if isinstance(points, Tensor) and isinstance(visible, Tensor) and visible.shape == points.shape[:-1]:
+        place = next(i for i, leaf in enumerate(inputs.leaves) if leaf is visible)
+        leaves[place] = _still_visible(visible, points, records, times, recipe)
     return leaves
+
+
+def _still_visible(
+    visible: Tensor, points: Tensor, records: Sequence[Record], times: np.ndarray, recipe: Recipe
+) -> Tensor:
+    """Which of the `points` that were `visible` are so once moved. One set for a whole clip must be so throughout."""
+    before = points.double().numpy(force=True).reshape(len(records), -1, *points.shape[-2:])
+    clips = []
+    for record, own, was, moments in zip(
+        records, before, visible.numpy(force=True).reshape(before.shape[:3]), times, strict=True
+    ):
+        moved = move_points(record, own, moments)
+        was = was[:, mirror_order(own * [-1, 1])] if record.get("mirror") else was
+        seen = (in_sight(record, moved, Occluder.of(record, moments, recipe)) & (was > 0))[shown(record, moments)]
+        clips.append((seen & ~masked(record, moments)[:, None]).reshape(len(was), -1, was.shape[1]).all(1))
+    return upload(np.stack(clips), visible.device).view(visible.shape).to(visible.dtype)
 
 
 def _typed(label: Any, name: str, size: tuple[int, ...]) -> Any:

@@ -57,8 +57,9 @@ class Inputs:
             return 0
         named = [self.fields[key] for key in _PICTURE_KEYS if isinstance(self.fields.get(key), Tensor)]
         named = [tensor for tensor in named if tensor.ndim >= 3] or named
-        places = [i for i, leaf in enumerate(self.leaves) if isinstance(leaf, _PICTURES)]
-        places = places or [i for i, leaf in enumerate(self.leaves) if any(leaf is tensor for tensor in named)]
+        typed = [leaf for leaf in self.leaves if isinstance(leaf, _PICTURES)]
+        found = typed + [tensor for tensor in named if tensor.ndim >= 3 or not typed]
+        places = [i for i, leaf in enumerate(self.leaves) if any(leaf is picture for picture in found)]
         if not places and not self.fields and self.leaves:
             return 0
         if len(places) != 1:

@@ -80,3 +80,14 @@ def test_a_mirror_flips_the_picture_and_swaps_left_and_right_points(backend):
     assert np.mean([draw({"mirror": 0.2}, n, "clip", SIZE)["mirror"] for n in range(500)]) == pytest.approx(
         0.2, abs=0.05
     )
+
+
+def test_a_transform_brings_visible_up_to_date():
+    transforms = pytest.importorskip("dxm2vts.transforms")
+    wanted, record = hidden(
+        {"occlusion": 0.5, "occlusion_place": "mouth", "mirror": 1, "masked_time": 0.2, "dropped_frames": 0.3}
+    )
+    visible = torch.ones(COUNT, 5, dtype=torch.bool).index_fill_(1, torch.tensor([0]), False)
+    sample = {"video": torch.zeros_like(wanted.frames), "landmarks": torch.from_numpy(FACE), "visible": visible}
+    got = transforms.Distort("clean")(sample, record=record)["visible"].numpy()
+    assert (got == wanted.visible["face"] & [True, False, True, True, True]).all() and 0.2 < got.mean() < 0.7
