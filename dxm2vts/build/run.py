@@ -78,17 +78,17 @@ def order(
     if backgrounds is None and (masks or settings.get("method") or not (loaded.values or chosen.finds_faces)):
         raise InputError("give backgrounds; without them, a recipe distorts whole frames, and nothing is keyed")
     check_apart(output, sources, *places.values())
-    earlier, ledger = manifest.read_places(output).get("elsewhere", {}), Ledger(output)
+    earlier = manifest.read_places(output).get("elsewhere", {})
     corpus = find_corpus(
         sources, [output, *places.values()], chosen.frame_folders, {path: name for name, path in earlier.items()}
     )
     attach(corpus, labels, masks, output)
-    scenery = find_scenery(places, corpus, assign_splits(corpus, splits), chosen.seed, ledger)
+    scenery = find_scenery(places, corpus, assign_splits(corpus, splits), chosen.seed, output)
     if backgrounds is not None:
-        chosen = replace(chosen, method=_method(ledger, corpus, settings.get("method")))
+        chosen = replace(chosen, method=_method(output, corpus, settings.get("method")))
     setup = Setup(chosen, scenery, copied=copied_tails(corpus, copy))
     if loaded.uses("audio_babble"):
-        setup.voices = _voices(corpus, setup, ledger, loaded.values.get("speakers"))
+        setup.voices = _voices(corpus, setup, Ledger(output), loaded.values.get("speakers"))
     return Order(output, corpus, setup)
 
 
@@ -110,10 +110,13 @@ def copied_tails(corpus: Corpus, endings: Sequence[str]) -> tuple[str, ...]:
     return tuple(tail for tail in tails if tail.endswith(tuple(map(str.lower, endings))))
 
 
-def _method(ledger: Ledger, corpus: Corpus, asked: str | None) -> str:
+def _method(output: Path, corpus: Corpus, asked: str | None) -> str:
     """Only a new build may do without the model: in one that has masks, that would replace them with worse."""
-    if manifest.is_build(ledger.folder) and any(entry.mask for entry in ledger.entries.values()):
-        return asked or Settings.from_table(manifest.read_description(ledger.folder).get("settings")).method
+    # A long journal is slow to read, and masks at hand say as much.
+    if manifest.is_build(output) and (
+        any(output.glob("masks/**/*.dxm")) or any(entry.mask for entry in Ledger(output).entries.values())
+    ):
+        return asked or Settings.from_table(manifest.read_description(output).get("settings")).method
     keys = any(source.mask is None for source in corpus.sources)
     return "plate" if asked in (None, "auto") and keys and not checkpoint.available() else asked or "auto"
 

@@ -60,17 +60,17 @@ class Scenery:
         return True
 
 
-def find_scenery(places: dict[str, Path], corpus: Corpus, splits: list[str], seed: int, ledger: Ledger) -> Scenery:
+def find_scenery(places: dict[str, Path], corpus: Corpus, splits: list[str], seed: int, output: Path) -> Scenery:
     """`places` has a folder or a file for each kind that is needed."""
-    files, used = {}, used_in_splits(ledger)
+    files, used = {}, used_in_splits(Ledger(output)) if splits else {}
     shares: dict[str | None, dict[str, tuple[str, ...]]] = {split: {} for split in splits} or {None: {}}
     for kind, place in places.items():
         what, suffixes = KINDS[kind]
         refuse_a_build(place)
-        if not (found := media_in(place, [ledger.folder, *corpus.folders], suffixes)):
+        if not (found := media_in(place, [output, *corpus.folders], suffixes)):
             raise InputError(f"{place}: holds no {what}")
         files[kind] = outside_the_studio(found, corpus)
-        for split, names in deal(files[kind], splits, used[kind], what, corpus.notes).items():
+        for split, names in deal(files[kind], splits, used.get(kind, {}), what, corpus.notes).items():
             shares.setdefault(split, {})[kind] = tuple(names)
     return Scenery(seed, files, shares)
 

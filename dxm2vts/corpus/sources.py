@@ -210,7 +210,7 @@ def _hint_files(path: str) -> list[str]:
 
 def _take_reviewed_hints(corpus: Corpus, folder: Path) -> None:
     """They lie in `folder` or beside their clips, under the flat names that a browser downloads them by."""
-    homes = {Path(source.path).parent for source in corpus.sources if "/" in source.name}
+    homes = map(Path, {os.path.dirname(source.path) for source in corpus.sources if "/" in source.name})  # noqa: PTH120 (far quicker)
     files = {(home, fold(file.name)): file for home in homes for file in home.glob(f"*__*{sidecars.HINTS}")}
     saved = {fold(file.name): file for file in folder.glob("[!.]*")}
     for source in corpus.sources if files or saved else ():
