@@ -41,7 +41,7 @@ def test_a_clip_becomes_cutouts_and_they_become_weights(model, tmp_path):
         ["fitting", tmp_path / "people", "--leave-out", "clip_1", "--effort", "0.0001", "-o", tmp_path / "weights"],
     ):
         subprocess.run([sys.executable, "-m", *command], cwd=ROOT, check=True)
-    for shipped in WEIGHTS.iterdir():
+    for shipped in set(WEIGHTS.iterdir()) - {WEIGHTS / "face.safetensors"}:  # `fitting.faces` makes that.
         fitted = load_file(tmp_path / "weights" / shipped.name)
         assert {name: value.shape for name, value in load_file(shipped).items()} == {
             n: v.shape for n, v in fitted.items()

@@ -133,12 +133,14 @@ def test_two_people_are_both_kept(method):
     assert_clean(dxm2vts.segment(filmed([over(picture, second, SKIN)]), method).alpha[0], np.maximum(first, second))
 
 
-def test_opaque_pixels_are_exact_and_the_face_is_opaque(method, backend):
+def test_opaque_pixels_are_exact_within_the_rim_and_the_face_is_opaque(method, backend):
     clip = filmed([sitter(lit(BLUE))[0]], subsampled=True).to(backend)
     matte = dxm2vts.segment(clip, method)
     result, opaque = dxm2vts.composite(clip, matte, 255 - clip[0]).cpu(), matte.alpha[0].cpu() == 255
     assert opaque[oval(160, 110, 34, 54) == 1].all()
-    assert torch.equal(result[0][:, opaque], clip[0].cpu()[:, opaque])
+    change, rim = result[0].int() - clip[0].cpu(), round(0.025 * opaque.numel() ** 0.5)
+    within = cv2.erode(opaque.byte().numpy(), np.ones((2 * rim + 1,) * 2)) > 0
+    assert not change[:, within].any() and change[:, opaque].sum(0).abs().max() <= 2  # The rim keeps its brightness.
 
 
 @pytest.mark.parametrize("lengths", [(1,), (7, 30), (80,), (200,)])

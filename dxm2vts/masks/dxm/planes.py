@@ -190,6 +190,13 @@ def _decoded(guess: int, code: int) -> int:
 
 @inline
 def _run_end(rows: np.ndarray, start: int, stop: int, value: int) -> int:
+    while start + 64 <= stop:  # A loop with no way out vectorises.
+        other = np.uint8(0)
+        for place in range(np.uint64(64)):
+            other = np.uint8(other | rows[np.uint64(start) + place] ^ np.uint8(value))
+        if other:
+            break
+        start += 64
     while start < stop and _get(rows, start) == value:
         start += 1
     return start
