@@ -4,7 +4,6 @@ import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +23,7 @@ from dxm2vts.datasets.labels import Labels, LabelSources
 from dxm2vts.datasets.samples import Sample
 from dxm2vts.datasets.windows import plan_windows
 from dxm2vts.errors import InputError, some, warn
-from dxm2vts.files import PathLike
+from dxm2vts.files import PathLike, cached_by_file
 from dxm2vts.masks.doubt import Verdict
 from dxm2vts.masks.dxm import DxmReader
 from dxm2vts.masks.matte import Matte
@@ -164,7 +163,7 @@ class BuiltClips(Windows):
             yield self._folder / name
             return
         shard = self._folder / str(row.output)
-        offset, size = _index(shard, shard.stat().st_mtime_ns).get(name) or (0, 0)
+        offset, size = _index(shard).get(name) or (0, 0)
         require(offset, f"{shard}: does not hold {name}")
         with TemporaryDirectory(prefix="dxm2vts-") as folder, shard.open("rb") as file:
             file.seek(offset)
@@ -177,8 +176,8 @@ def _sidecars(row: Row) -> dict[str, str]:
     return {"." + name[len(stem(row.member or str(row.output))) + 1 :].lower(): name for name in row.sidecars}
 
 
-@lru_cache(1024)
-def _index(shard: Path, stamp: int) -> dict[str, tuple[int, int]]:
+@cached_by_file(1024)
+def _index(shard: Path) -> dict[str, tuple[int, int]]:
     try:
         with tarfile.open(shard, "r:") as tar:
             return {member.name: (member.offset_data, member.size) for member in tar}
